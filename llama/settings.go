@@ -1,0 +1,47 @@
+// Package llama runs llama-server: it builds the command line, starts and
+// watches the process, and shares it between homecodes through a keeper.
+package llama
+
+// Settings says how to load one model. It is the part of a launch plan that
+// becomes llama-server's flags.
+type Settings struct {
+	// Model is the path of the GGUF file, or of its first shard.
+	Model string `json:"model"`
+	// Context is the window of one slot, in tokens.
+	Context int `json:"context"`
+	Slots   int `json:"slots"`
+	// Devices are llama.cpp's names for the GPUs to use. None means CPU only.
+	Devices   []string `json:"devices,omitempty"`
+	GPULayers int      `json:"gpu_layers"`
+	// CPUExpertLayers is how many layers of a mixture-of-experts model keep
+	// their experts in RAM.
+	CPUExpertLayers int `json:"cpu_expert_layers,omitempty"`
+	// CacheType is the KV cache's element type, "f16" or "q8_0".
+	CacheType string `json:"cache_type"`
+	Threads   int    `json:"threads,omitempty"`
+	// Class says how the model's cache can be rewound.
+	Class Class `json:"class"`
+	// DraftHead is set when the file has a multi-token prediction head.
+	DraftHead bool     `json:"draft_head,omitempty"`
+	Sampling  Sampling `json:"sampling"`
+}
+
+// Class is a kind of attention cache.
+type Class string
+
+// A plain cache rewinds to any token. The other two rewind only to checkpoints.
+const (
+	Plain         Class = "plain"
+	SlidingWindow Class = "sliding-window"
+	Hybrid        Class = "hybrid"
+)
+
+// Sampling holds the defaults that a model's makers recommend.
+type Sampling struct {
+	Temperature float64 `json:"temperature" toml:"temperature"`
+	TopP        float64 `json:"top_p" toml:"top_p"`
+	TopK        int     `json:"top_k" toml:"top_k"`
+	MinP        float64 `json:"min_p" toml:"min_p"`
+	// ReasoningEffort goes to chat templates that read it.
+	ReasoningEffort string `json:"reasoning_effort,omitempty" toml:"reasoning_effort"`
+}

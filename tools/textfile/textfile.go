@@ -1,0 +1,35 @@
+// Package textfile reads the files that people write for homecode, such as
+// configuration, personas and notes, however their editor saved them.
+package textfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns a file's text without a byte-order mark and with "\n" line
+// endings. It refuses a file of more than limit bytes.
+func Read(path string, limit int64) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err != nil {
+		return "", err
+	}
+	if int64(len(raw)) > limit {
+		return "", fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
+	}
+	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(raw))
+	if err != nil {
+		return "", fmt.Errorf("read %s: %w", path, err)
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n"), nil
+}
