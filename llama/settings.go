@@ -2,6 +2,8 @@
 // watches the process, and shares it between homecodes through a keeper.
 package llama
 
+import "homecode/llama/tiny"
+
 // Settings says how to load one model. It is the part of a launch plan that
 // becomes llama-server's flags.
 type Settings struct {
@@ -35,6 +37,21 @@ const (
 	SlidingWindow Class = "sliding-window"
 	Hybrid        Class = "hybrid"
 )
+
+// Classes lists every class.
+func Classes() []Class { return []Class{Plain, SlidingWindow, Hybrid} }
+
+// TinyModel returns a model of this class with random weights.
+func (c Class) TinyModel(seed uint64) tiny.Model {
+	switch c {
+	case SlidingWindow:
+		return tiny.SlidingWindow(seed)
+	case Hybrid:
+		return tiny.Hybrid(seed)
+	default:
+		return tiny.Plain(seed)
+	}
+}
 
 // Sampling holds the defaults that a model's makers recommend.
 type Sampling struct {
