@@ -1,0 +1,204 @@
+package splice
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// tabWidth is the columns that a tab counts for when indentation is compared.
+const tabWidth = 4
+
+var (
+	opensBlock = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`([:{(\[\\]|=>|\bdo|\bthen)\s*((#|//).*)?$`)
+	})
+	closesBlock = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\s*([})\]]|</|(else|elif|except|finally|end|fi|done|esac)\b\s*([^\s=.(]|$))`)
+	})
+	startsTopLevel = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(@|(async )?def |class |if __name__|#+ |[\w.-]+:( |$))`)
+	})
+)
+
+func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
+
+func width(line string) int {
+	indent := indentOf(line)
+	return len(indent) + (tabWidth-1)*strings.Count(indent, "\t")
+}
+
+func sameIndent(a, b string) bool { return indentOf(a) == indentOf(b) }
+
+// placeExact says what replaces what for an exact match. That is the match and
+// the replacement as given, unless the match starts inside a line's indentation:
+// the model may then have written its lines for a shallower place than the real one.
+func placeExact(text string, match span, req request) (at span, replacement string, ok bool) {
+	whole := span{lineStart(text, match.start), match.end}
+	skipped, first := text[whole.start:match.start], req.old[:lineEnd(req.old, 0)]
+	if skipped == "" || indentOf(skipped) != skipped || blank(first) {
+		return match, req.replacement, true
+	}
+	lines := strings.Split(req.replacement, "\n")
+	shown := visible(lines)
+	switch {
+	case req.replacement == "" && strings.HasSuffix(req.old, "\n"):
+		return whole, "", true
+	case len(shown) == 0:
+		return match, req.replacement, true
+	case indentedForFile(skipped+first, visible(strings.Split(req.old, "\n")), shown):
+		return whole, req.replacement, true
+	case !blank(req.old[len(first):]) || !indentedForQuote(skipped+first, first, lines):
+		return match, req.replacement, true
+	}
+	last := lines[len(lines)-1]
+	lines, _ = reindent(text, []string{skipped + first}, []string{first}, lines)
+	if blank(last) && !strings.HasSuffix(req.old, "\n") && match.end < lineEnd(text, match.end) {
+		lines[len(lines)-1] = skipped + last // The rest of the matched line follows.
+	}
+	return whole, strings.Join(lines, "\n"), true
+}
+
+// indentedForFile reports whether the replacement starts with the file's
+// indentation although old did not. A change of indentation alone is meant.
+func indentedForFile(actualFirst string, old, replacement []string) bool {
+	sameText := func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }
+	return sameIndent(replacement[0], actualFirst) && !sameIndent(old[0], actualFirst) && !slices.EqualFunc(old, replacement, sameText)
+}
+
+// indentedForQuote judges, by its second visible line, whether a replacement for
+// one line is indented relative to the quoted line rather than to the file's.
+func indentedForQuote(actual, quoted string, lines []string) bool {
+	shown := visible(lines)
+	if len(shown) == 1 {
+		return len(lines) > 1 && sameIndent(shown[0], quoted)
+	}
+	first, second := strings.TrimSpace(shown[0]), shown[1]
+	opensString := strings.Count(first, "`")%2 == 1 || strings.Count(first, `"""`)%2 == 1 || strings.Count(first, "'''")%2 == 1
+	isDocstring := strings.HasPrefix(first, `"""`) || strings.HasPrefix(first, "'''")
+	switch {
+	case opensString && !isDocstring:
+		return false
+	case opensBlock().MatchString(first):
+		return width(second) >= width(quoted) && width(second) <= width(actual) &&
+			(width(second) < width(actual) || width(second) > width(quoted) && !closesBlock().MatchString(second))
+	case closesBlock().MatchString(second):
+		return false
+	case blank(lines[1]) && startsTopLevel().MatchString(second) && !strings.Contains(second, "(self"):
+		return false
+	}
+	return width(second) == width(quoted)
+}
+
+// level pairs an indentation that the model wrote with the file's for the same line.
+type level struct {
+	quoted int
+	actual string
+}
+
+// reindent moves lines, which are indented like old, to the indentation of
+// actual. Those two hold the same visible lines.
+func reindent(text string, actual, old, lines []string) (moved []string, ok bool) {
+	shown := visible(lines)
+	var indent func(i int) string
+	switch {
+	case slices.EqualFunc(old, actual, sameIndent) || indentedForFile(actual[0], old, shown):
+		return lines, true
+	case slices.EqualFunc(old, shown, sameIndent):
+		indent = func(i int) string { return indentOf(actual[i]) }
+	case len(old) > 1 && width(old[0]) == 0 && slices.EqualFunc(old[1:], actual[1:], sameIndent):
+		// Only the quote's first line lost its indentation.
+		return append([]string{indentOf(actual[0]) + lines[0]}, lines[1:]...), true
+	default:
+		levels, ok := pairLevels(actual, old)
+		if !ok {
+			return nil, false
+		}
+		convert := converter(text, levels, shown)
+		indent = func(i int) string { return convert(width(shown[i])) }
+	}
+	moved, next := make([]string, len(lines)), 0
+	for i, line := range lines {
+		if !blank(line) {
+			moved[i] = indent(next) + strings.TrimLeft(line, " \t")
+			next++
+		}
+	}
+	return moved, true
+}
+
+// pairLevels returns the distinct levels, shallowest first. It fails if old nests
+// its lines otherwise than the file does.
+func pairLevels(actual, old []string) (levels []level, ok bool) {
+	for i := range old {
+		levels = append(levels, level{width(old[i]), indentOf(actual[i])})
+	}
+	slices.SortStableFunc(levels, func(a, b level) int { return cmp.Compare(a.quoted, b.quoted) })
+	levels = slices.Compact(levels)
+	for i := 1; i < len(levels); i++ {
+		if levels[i].quoted == levels[i-1].quoted || width(levels[i].actual) <= width(levels[i-1].actual) {
+			return nil, false
+		}
+	}
+	return levels, true
+}
+
+// converter returns the function from the model's columns to the file's indentation.
+func converter(text string, levels []level, shown []string) func(columns int) string {
+	shallowest, deepest := levels[0], levels[len(levels)-1]
+	fileStep, tabs := style(slices.Collect(strings.Lines(text)))
+	if deepest.actual != "" {
+		tabs = deepest.actual[0] == '\t'
+	}
+	if tabs {
+		fileStep = tabWidth
+	}
+	modelStep, _ := style(shown)
+	if len(levels) > 1 {
+		modelStep, fileStep = deepest.quoted-shallowest.quoted, width(deepest.actual)-width(shallowest.actual)
+	}
+	return func(columns int) string {
+		base := shallowest
+		for _, level := range levels {
+			if level.quoted <= columns {
+				base = level
+			}
+		}
+		if base.quoted == columns {
+			return base.actual
+		}
+		extra := columns - base.quoted
+		if scaled := extra * fileStep; scaled%modelStep == 0 && extra != 1 {
+			extra = scaled / modelStep
+		}
+		columns = max(width(base.actual)+extra, 0)
+		if tabs {
+			return strings.Repeat("\t", columns/tabWidth) + strings.Repeat(" ", columns%tabWidth)
+		}
+		return strings.Repeat(" ", columns)
+	}
+}
+
+// style returns the commonest step by which lines are indented, and whether by tabs.
+func style(lines []string) (step int, tabs bool) {
+	var counts [2*tabWidth + 1]int
+	step = tabWidth
+	previous, tabLead := -1, 0
+	for _, line := range visible(lines) {
+		if rise := width(line) - previous; previous >= 0 && rise > 1 && rise < len(counts) {
+			if counts[rise]++; counts[rise] > counts[step] {
+				step = rise
+			}
+		}
+		previous = width(line)
+		switch {
+		case line[0] == '\t':
+			tabLead++
+		case previous > 1:
+			tabLead--
+		}
+	}
+	return step, tabLead > 0
+}
