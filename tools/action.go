@@ -81,6 +81,8 @@ type Result struct {
 	Diff string
 	// Changed lists the absolute paths of the project's files that the call changed.
 	Changed []string
+	// Unattended means that the call was declined because nobody could be asked.
+	Unattended bool
 }
 
 // Answer returns an action that needs no approval and gives the text.
@@ -99,6 +101,10 @@ type Question struct {
 	Always string
 	// Exact means that "always for this exact target" is on offer.
 	Exact bool
+	// Grants would let the action run unasked. There are none where only a yes will do.
+	Grants []Grant
+	// Optional means that the action is an Offer.
+	Optional bool
 }
 
 // Verdict is the user's answer to a Question. The zero value is a plain no.

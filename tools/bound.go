@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
@@ -8,9 +9,24 @@ import (
 	"unicode/utf8"
 )
 
-// MaxOutput is the most bytes that a tool's result holds. The agent cuts it
-// further for a small window.
+// MaxOutput is the most bytes that a tool's result holds.
 const MaxOutput = 16 << 10
+
+type limitKey struct{}
+
+// WithLimit lowers the size of results for calls made under the returned context.
+func WithLimit(ctx context.Context, limit int) context.Context {
+	return context.WithValue(ctx, limitKey{}, min(limit, MaxOutput))
+}
+
+// Limit returns the most bytes that this call's result may hold. A tool that
+// can say how to get the rest should keep to it; the gate cuts what is longer.
+func Limit(ctx context.Context) int {
+	if limit, ok := ctx.Value(limitKey{}).(int); ok {
+		return limit
+	}
+	return MaxOutput
+}
 
 const (
 	maxErrorLine = 300

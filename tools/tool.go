@@ -22,6 +22,8 @@ type Tool struct {
 	Params []Param
 	// Reads marks a tool that never changes anything, so that its calls may run side by side.
 	Reads bool
+	// Ends marks a tool whose success ends the turn.
+	Ends bool
 	// Plan checks a call and says what it would do, without doing it. The
 	// arguments have the declared types, and the required ones are present. An
 	// error is a message to the model, and says what to do next.
