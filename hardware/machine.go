@@ -13,6 +13,8 @@ type Machine struct {
 	GPUs    []GPU  `json:"gpus"` // best first
 	// CUDA is the newest CUDA version that the NVIDIA driver runs, such as "12.8".
 	CUDA string `json:"cuda,omitempty"`
+	// CPULimited means that a quota or an affinity mask has lowered Cores.
+	CPULimited bool `json:"cpu_limited,omitempty"`
 }
 
 // Vendor is the maker of a GPU.
@@ -32,9 +34,13 @@ type GPU struct {
 	Vendor Vendor `json:"vendor"`
 	// Device is llama.cpp's name for it, such as "Vulkan0". It is empty until
 	// an engine has listed its devices.
-	Device   string `json:"device,omitempty"`
-	VRAM     int64  `json:"vram"`
-	FreeVRAM int64  `json:"free_vram"`
+	Device string `json:"device,omitempty"`
+	// VRAM is 0 when no probe could tell.
+	VRAM     int64 `json:"vram"`
+	FreeVRAM int64 `json:"free_vram"`
 	// Shared means that its memory comes out of RAM.
 	Shared bool `json:"shared"`
+	// Reserved is the part of a shared GPU's memory that the firmware sets
+	// aside, which Machine.RAM does not include.
+	Reserved int64 `json:"reserved,omitempty"`
 }
