@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,7 +54,8 @@ func (h Hub) cachedModel(repo, quant string) (snapshots, names []string) {
 		snapshots = append(snapshots, snapshot)
 		paths = append(paths, filesUnder(snapshot)...)
 	}
-	if names = pickModel(paths, quant); names == nil {
+	_, noAlias := os.Stat(h.aliasPath(repo, quant))
+	if names = pickModel(paths, quant, noAlias == nil); names == nil {
 		return nil, nil
 	}
 	return snapshots, names
@@ -82,6 +84,7 @@ func (h Hub) Remove(repo, quant string) (freed int64, err error) {
 			remove(filepath.Join(snapshot, name))
 		}
 	}
+	remove(h.aliasPath(repo, quant))
 	after := h.linkedBlobs(repo)
 	for _, name := range filesUnder(filepath.Join(folder, "blobs")) {
 		sum, partial := strings.CutSuffix(name, partialSuffix)
@@ -140,6 +143,12 @@ func (h Hub) blobPath(repo, name string) string {
 
 func (h Hub) snapshotPath(remote Remote, file RemoteFile) string {
 	return filepath.Join(h.folder(remote.Repo), "snapshots", remote.Commit, file.Path)
+}
+
+// aliasPath is an empty file that says the Hub had only a variant of quant.
+// The cache alone cannot tell that from a variant that was fetched instead.
+func (h Hub) aliasPath(repo, quant string) string {
+	return filepath.Join(h.folder(repo), ".homecode", "alias-"+url.PathEscape(strings.ToLower(quant)))
 }
 
 // lockPath is the lock that huggingface_hub takes for the same blob.

@@ -1,16 +1,12 @@
 package install
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"homecode/hardware"
 )
@@ -73,23 +69,17 @@ func (e Engines) conda(ctx context.Context, choice choice, prefix string, flags 
 		spec = "llama.cpp"
 	}
 	args := []string{"create", "--yes", "--quiet", "--json", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
-	cmd := exec.CommandContext(ctx, choice.tool, slices.Concat(args, flags, []string{spec})...)
-	cmd.Dir = e.Dir
-	cmd.Env = slices.Concat(e.Environ, []string{"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false"})
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
-	cmd.WaitDelay = 3 * time.Second
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
+	environ := slices.Concat(e.Environ, []string{"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false"})
+	output, err := run(ctx, e.Dir, environ, choice.tool, slices.Concat(args, flags, []string{spec})...)
 	if err != nil {
-		return "", fmt.Errorf("%s create: %w: %s", filepath.Base(choice.tool), err, tail(string(output)+stderr.String()))
+		return "", err
 	}
 	var report struct {
 		Actions struct {
 			Link []struct{ Name, Version string }
 		}
 	}
-	if err := json.NewDecoder(bytes.NewReader(output)).Decode(&report); err != nil {
+	if err := json.NewDecoder(strings.NewReader(output)).Decode(&report); err != nil {
 		return "", fmt.Errorf("read the report of %s: %w", filepath.Base(choice.tool), err)
 	}
 	for _, linked := range report.Actions.Link {
@@ -98,10 +88,4 @@ func (e Engines) conda(ctx context.Context, choice choice, prefix string, flags 
 		}
 	}
 	return "", fmt.Errorf("%s chose no llama.cpp", filepath.Base(choice.tool))
-}
-
-// tail is the end of a program's output, where the cause of a failure stands.
-func tail(output string) string {
-	lines := strings.Split(strings.TrimSpace(output), "\n")
-	return strings.Join(lines[max(0, len(lines)-8):], "\n")
 }

@@ -125,8 +125,8 @@ func (t *transfer) attempt(ctx context.Context) error {
 	if _, err := get.Get(ctx, &getter.Request{Src: t.url, Dst: t.partial, GetMode: getter.ModeFile, ProgressListener: t}); err != nil {
 		return err
 	}
-	if t.hashed < t.size && t.hashed > have && t.total <= 0 {
-		return io.ErrUnexpectedEOF // a reply without a length ended early
+	if t.hashed < t.size {
+		return io.ErrUnexpectedEOF
 	}
 	if got := hex.EncodeToString(t.hash.Sum(nil)); t.sha256 != "" && got != t.sha256 {
 		return fmt.Errorf("%w: got %s, want %s", ErrChecksum, got, t.sha256)

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/shirou/gopsutil/v3/process"
 )
 
@@ -138,7 +137,7 @@ func (e Engines) Install(ctx context.Context, offer Offer) (Engine, error) {
 	}
 	data, err := json.MarshalIndent(pointer{pointerFormat, engine}, "", "  ")
 	if err == nil {
-		err = renameio.WriteFile(filepath.Join(e.Dir, pointerName), append(data, '\n'), 0o644)
+		err = writeAtomically(filepath.Join(e.Dir, pointerName), append(data, '\n'))
 	}
 	if err != nil {
 		return Engine{}, fmt.Errorf("record the new llama.cpp: %w", err)

@@ -46,6 +46,8 @@ type Remote struct {
 	Files   []RemoteFile // shards in order; the first is the one to load
 	Size    int64
 	ToFetch int64 // Size less what is already on disk
+
+	alias string // the quant asked for, if the Hub has only a variant of it
 }
 
 // RemoteFile is one GGUF file of a repository.
@@ -73,7 +75,10 @@ func (h Hub) Lookup(ctx context.Context, repo, quant string) (Remote, error) {
 		return Remote{}, fmt.Errorf("look up %s: %w", repo, explain(err, c, repo))
 	}
 	paths := slices.Collect(maps.Keys(files))
-	names := pickModel(paths, quant)
+	names := pickModel(paths, quant, false)
+	if names == nil {
+		names, remote.alias = pickModel(paths, quant, true), quant
+	}
 	if names == nil {
 		return Remote{}, fmt.Errorf("%s is %w; the repository has %s", reference(repo, quant), ErrGone, summary(models(paths)))
 	}

@@ -91,6 +91,9 @@ func (e Engines) offerRelease(offer Offer, machine hardware.Machine, choices []c
 	first := offer.choices[0]
 	offer.Engine, offer.Size = first.Engine, first.size
 	offer.Why = fmt.Sprintf("%s from GitHub runs models on %s.", first.Engine, device(machine, first.Backend))
+	if best := backends(machine)[0]; first.Backend != best {
+		offer.Why += fmt.Sprintf(" No %s build that suits this machine is published.", best)
+	}
 	return offer
 }
 

@@ -45,14 +45,21 @@ func (h Hub) Pull(ctx context.Context, remote Remote) (string, error) {
 			return "", fmt.Errorf("pull %s: %w", remote.Repo, explain(err, c, remote.Repo))
 		}
 	}
-	ref := filepath.Join(h.folder(remote.Repo), "refs", "main")
-	if err = os.MkdirAll(filepath.Dir(ref), 0o755); err == nil {
-		err = renameio.WriteFile(ref, []byte(remote.Commit), 0o644)
+	err = writeAtomically(filepath.Join(h.folder(remote.Repo), "refs", "main"), []byte(remote.Commit))
+	if err == nil && remote.alias != "" {
+		err = writeAtomically(h.aliasPath(remote.Repo, remote.alias), nil)
 	}
 	if err != nil {
 		return "", fmt.Errorf("pull %s: %w", remote.Repo, err)
 	}
 	return h.snapshotPath(remote, remote.Files[0]), nil
+}
+
+func writeAtomically(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, content, 0o644)
 }
 
 func (h Hub) pullFile(ctx context.Context, c *client, remote Remote, file RemoteFile) error {

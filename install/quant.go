@@ -46,18 +46,27 @@ func models(paths []string) []string {
 }
 
 // pickModel returns the files of the model that quant names, whether or not
-// all are among paths. A quant must be a whole word of the name: F16 is not BF16.
-func pickModel(paths []string, quant string) []string {
+// all are among paths. A quant must be a whole word of the name: F16 is not
+// BF16. Only if loose may it stand for a variant, as Q6_K for UD-Q6_K.
+func pickModel(paths []string, quant string, loose bool) []string {
 	candidates := models(paths)
-	wanted := []string{quant}
 	if quant == "" {
-		wanted = []string{"Q4_K_M", "Q8_0", "gguf"}
-	}
-	for _, word := range wanted {
-		pattern := regexp.MustCompile(`(?i)(^|[-._/])` + regexp.QuoteMeta(strings.ToValidUTF8(word, "?")) + `([-./]|$)`)
-		if i := slices.IndexFunc(candidates, pattern.MatchString); i >= 0 {
-			return shards(candidates[i])
+		for _, usual := range []string{"Q4_K_M", "Q8_0", "gguf"} {
+			if names := pickModel(paths, usual, true); names != nil {
+				return names
+			}
 		}
+		return nil
 	}
-	return nil
+	word := regexp.QuoteMeta(strings.ToValidUTF8(quant, "?")) + `([-./]|$)`
+	whole := regexp.MustCompile(`(?i)(^|[-._/])` + word)
+	variant := regexp.MustCompile(`(?i)[-._/](UD|MTP)-` + word)
+	i := slices.IndexFunc(candidates, func(name string) bool { return whole.MatchString(name) && !variant.MatchString(name) })
+	if i < 0 && loose {
+		i = slices.IndexFunc(candidates, whole.MatchString)
+	}
+	if i < 0 {
+		return nil
+	}
+	return shards(candidates[i])
 }

@@ -24,6 +24,11 @@ type Updater struct {
 	Executable   string
 	GOOS, GOARCH string
 
+	// Origin and Commit describe a homecode that was built from a git clone.
+	// Without a URL it is built again from Origin, by git and make in Environ.
+	Origin, Commit string
+	Environ        []string
+
 	Progress func(Progress)
 	Notice   func(string)
 
@@ -41,7 +46,10 @@ func (u Updater) Update(ctx context.Context) (version string, updated bool, err 
 }
 
 func (u Updater) update(ctx context.Context) (string, bool, error) {
-	executable, err := filepath.EvalSymlinks(u.Executable)
+	executable, err := filepath.Abs(u.Executable)
+	if err == nil {
+		executable, err = filepath.EvalSymlinks(executable)
+	}
 	if err != nil {
 		return "", false, err
 	}
@@ -49,6 +57,9 @@ func (u Updater) update(ctx context.Context) (string, bool, error) {
 		return "", false, fmt.Errorf("%s belongs to a package manager; %s", executable, advice)
 	}
 	c := &client{patience: u.patience.orDefault(), httpsOnly: true, progress: u.Progress, notice: u.Notice}
+	if u.URL == "" && u.Origin != "" {
+		return u.rebuild(ctx, c, executable)
+	}
 	version, archive, err := u.newest(ctx, c)
 	if err != nil {
 		return "", false, err
@@ -56,7 +67,9 @@ func (u Updater) update(ctx context.Context) (string, bool, error) {
 	if semver.Compare(comparableVersion(version), comparableVersion(u.Version)) <= 0 {
 		return u.Version, false, nil
 	}
-	return version, true, replace(ctx, c, executable, version, archive)
+	return version, true, replace(ctx, c, executable, func(stage string) (string, error) {
+		return stageRelease(ctx, c, stage, version, archive)
+	})
 }
 
 // newest finds the highest version that is published for this platform.
@@ -95,9 +108,10 @@ func comparableVersion(version string) string {
 	return "v" + regexp.MustCompile(`^v|(-\d+-g[0-9a-f]+)?(-dirty)?$`).ReplaceAllString(version, "")
 }
 
-// replace stages the release beside the executable, since a rename cannot
-// cross disks and macOS kills a program that is overwritten in place.
-func replace(ctx context.Context, c *client, executable, version string, archive download) error {
+// replace has prepare make the new program in a folder beside the executable,
+// since a rename cannot cross disks and macOS kills a program that is
+// overwritten in place.
+func replace(ctx context.Context, c *client, executable string, prepare func(stage string) (string, error)) error {
 	old, err := os.Stat(executable)
 	if err != nil {
 		return err
@@ -119,39 +133,47 @@ func replace(ctx context.Context, c *client, executable, version string, archive
 		return err
 	}
 	defer os.RemoveAll(stage)
-	packed, fresh := filepath.Join(stage, archive.name), filepath.Join(stage, "new", "homecode")
-	if err := c.fetch(ctx, archive, packed); err != nil {
+	fresh, err := prepare(stage)
+	if err != nil {
 		return err
-	}
-	if err := unpack(ctx, packed, filepath.Dir(fresh)); err != nil {
-		return err
-	}
-	if info, err := os.Lstat(fresh); err != nil || !info.Mode().IsRegular() {
-		return fmt.Errorf("%s holds no homecode", archive.name)
 	}
 	if err := os.Chmod(fresh, old.Mode().Perm()); err != nil {
 		return err
 	}
-	if err := checkVersion(ctx, fresh, version); err != nil {
-		return err
-	}
-	return os.Rename(fresh, executable)
+	return renameSynced(fresh, executable)
 }
 
-// checkVersion proves that the new program runs here and is what its name claims.
-func checkVersion(ctx context.Context, program, version string) error {
+// stageRelease unpacks a release and proves that it is what its name claims.
+func stageRelease(ctx context.Context, c *client, stage, version string, archive download) (string, error) {
+	packed, fresh := filepath.Join(stage, archive.name), filepath.Join(stage, "new", "homecode")
+	if err := c.fetch(ctx, archive, packed); err != nil {
+		return "", err
+	}
+	if err := unpack(ctx, packed, filepath.Dir(fresh)); err != nil {
+		return "", err
+	}
+	claim, err := reportedVersion(ctx, fresh)
+	if err != nil {
+		return "", err
+	}
+	if !regexp.MustCompile(`(^|[^\d.])` + regexp.QuoteMeta(strings.TrimPrefix(version, "v")) + `($|[^\w.-])`).MatchString(claim) {
+		return "", fmt.Errorf("the archive of version %s holds %q", version, tail(claim))
+	}
+	return fresh, nil
+}
+
+// reportedVersion proves that the new program runs here.
+func reportedVersion(ctx context.Context, program string) (string, error) {
+	if info, err := os.Lstat(program); err != nil || !info.Mode().IsRegular() {
+		return "", errors.New("the new version holds no homecode")
+	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program, "--version")
-	cmd.WaitDelay = time.Second
-	output, err := cmd.CombinedOutput()
+	output, err := run(ctx, "", nil, program, "--version")
 	if err != nil {
-		return fmt.Errorf("version %s does not run here: %w: %s", version, err, tail(string(output)))
+		return "", fmt.Errorf("the new version does not run here: %w", err)
 	}
-	if !regexp.MustCompile(`(^|[^\d.])` + regexp.QuoteMeta(strings.TrimPrefix(version, "v")) + `($|[^\w.-])`).Match(output) {
-		return fmt.Errorf("the archive of version %s holds %q", version, tail(string(output)))
-	}
-	return nil
+	return output, nil
 }
 
 // packageManager says how to update an executable that a package manager owns,
