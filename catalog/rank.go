@@ -77,7 +77,7 @@ func rate(machine hardware.Machine, model Model) Rating {
 	r := Rating{model, Good, plan.Reason, plan.Settings.Context, plan.Memory, model.Score - plan.drawback()}
 	remark := func(text string) { r.Reason = strings.TrimSuffix(r.Reason, ".") + ", but " + text + "." }
 	dense, _ := plan.gpuShares()
-	crowds := plan.shared() && float64(machine.RAM+plan.GPUs[0].Reserved) < model.SharedMemoryGB*gib
+	crowds := plan.crowds(machine, model)
 	if crowds {
 		r.points -= 25
 	}
@@ -95,6 +95,15 @@ func rate(machine hardware.Machine, model Model) Rating {
 		r.Fit = Tight
 	}
 	return r
+}
+
+// crowds reports whether a plan that fits would still press on other programs.
+// A split model's whole file passes through RAM each time it loads.
+func (p Plan) crowds(machine hardware.Machine, model Model) bool {
+	if p.shared() {
+		return float64(machine.RAM+p.GPUs[0].Reserved) < model.SharedMemoryGB*gib
+	}
+	return p.split() && machine.RAM < p.Shape.Bytes*5/4
 }
 
 // speed guesses tokens a second from memory bandwidth, which bounds it: every
@@ -116,7 +125,7 @@ func bandwidth(gpu hardware.GPU) float64 {
 	case !gpu.Shared:
 		return 300
 	case gpu.Vendor != hardware.Apple:
-		return 60
+		return 45
 	case strings.Contains(gpu.Name, "Max"), strings.Contains(gpu.Name, "Ultra"):
 		return 300
 	case strings.Contains(gpu.Name, "Pro"):
