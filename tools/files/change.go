@@ -23,6 +23,8 @@ type change struct {
 	after string
 	// overwrites means that the model wrote all of after.
 	overwrites bool
+	// unfinished marks a refused whole file that may be only a first piece.
+	unfinished bool
 	// final marks a refused change that save_anyway must not apply.
 	final bool
 	// done is the result for the model.
@@ -43,6 +45,7 @@ func (s *Set) propose(ctx context.Context, c change, fallback string) (tools.Act
 	problems, fatal := c.check(ctx, fallback)
 	switch {
 	case fatal && c.overwrites:
+		c.unfinished = true
 		return s.refuse(c, "syntax error:\n"+problems+"\nFix it and write again. If this is the first piece of a long file, or the check is wrong, call save_anyway; append_file adds the rest."), nil
 	case fatal:
 		return s.refuse(c, "it would add a syntax error:\n"+problems+"\nFix it and try again, or call save_anyway if the check is wrong."), nil

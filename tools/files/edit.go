@@ -83,7 +83,7 @@ func (s *Set) appended(ctx context.Context, file version, piece string) (c chang
 		}
 		return splice.Append(start, "\n"+piece), splice.Append(start, piece)
 	}
-	if first, found := s.held(file.abs); found && first.overwrites && first.content == file.content {
+	if first, found := s.held(file.abs); found && first.unfinished && first.content == file.content {
 		opening, _, _ := strings.Cut(strings.TrimSpace(splice.Plain(first.after)), "\n")
 		c = change{version: file, overwrites: true}
 		c.after, joined = add(first.after)

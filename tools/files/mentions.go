@@ -27,10 +27,11 @@ type mention struct {
 	weak bool
 }
 
-var mentionPatterns = sync.OnceValue(func() (p struct{ word, place, file, identifier, codeLike *regexp.Regexp }) {
+var mentionPatterns = sync.OnceValue(func() (p struct{ word, place, file, fileName, identifier, codeLike *regexp.Regexp }) {
 	p.word = regexp.MustCompile("```|`[^`\n]+`" + `|@"[^"\n]+"|[\pL\pN_@./~$+:\[\]-]+\(?`)
 	p.place = regexp.MustCompile(`^(.*?):(\d{1,9})([:-]\d+)?$`)
 	p.file = regexp.MustCompile(`/|[^.]\.\pL[\pL\pN]*$|^\.\pL|^\p{Lu}\pL+file$`)
+	p.fileName = regexp.MustCompile(`^[^\p{Lu}]*\.[a-z]{1,4}$`)
 	p.identifier = regexp.MustCompile(`^[\pL_$][\pL\pN_$]*(\.[\pL_$][\pL\pN_$]*)*$`)
 	p.codeLike = regexp.MustCompile(`[\p{Ll}\pN]\p{Lu}|\p{Lu}{2}\p{Ll}{2}|\pL_|_\pL|\pL\pL\.\pL\pL`)
 	return p
@@ -78,7 +79,7 @@ func parseMention(word string) (m mention) {
 			m.line, _ = strconv.Atoi(place[2])
 		}
 	}
-	if name = strings.ReplaceAll(name, "::", "."); patterns.identifier.MatchString(name) {
+	if name = strings.ReplaceAll(name, "::", "."); patterns.identifier.MatchString(name) && (called || !patterns.fileName.MatchString(name)) {
 		m.weak = !marked && !called && !patterns.codeLike.MatchString(name)
 		if !m.weak || len(name) > 1 && unicode.IsUpper([]rune(name)[0]) {
 			m.symbol = name

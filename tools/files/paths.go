@@ -110,10 +110,10 @@ func exists(abs string) bool {
 	return err == nil
 }
 
-// name spells a path for the model.
+// name spells a path for the model, so that reading it gives that file.
 func (s *Set) name(abs string) string {
-	if tools.Within(s.ws.Writable, abs) {
-		return s.writing().Rel(abs)
+	if rel := s.writing().Rel(abs); s.ownFolder() && tools.Within(s.ws.Writable, abs) && !exists(s.ws.Abs(rel)) {
+		return rel
 	}
 	return s.ws.Rel(abs)
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,15 +26,12 @@ func (s *Set) planRename(ctx context.Context, args tools.Args) (tools.Action, er
 	if from == "" || from == to {
 		return tools.Action{}, errors.New("old and new must be two different identifiers")
 	}
-	scope := s.ws.Writable
-	if path := args.Text("path"); path != "" {
-		var err error
-		if scope, err = s.writePath(path); err != nil {
-			return tools.Action{}, err
-		}
-		if !exists(scope) {
-			return tools.Action{}, s.missing(ctx, s.writing(), scope)
-		}
+	scope, err := s.writePath(cmp.Or(args.Text("path"), s.ws.Writable))
+	if err != nil {
+		return tools.Action{}, err
+	}
+	if !exists(scope) {
+		return tools.Action{}, s.missing(ctx, s.writing(), scope)
 	}
 	paths, err := s.mentioning(ctx, scope, from)
 	if err != nil {
@@ -43,8 +41,8 @@ func (s *Set) planRename(ctx context.Context, args tools.Args) (tools.Action, er
 	var names []string
 	total, taken := 0, false
 	for _, abs := range paths {
-		c, count, err := s.renamed(ctx, abs, from, to)
-		if err != nil {
+		c, count, err := s.renamed(abs, from, to)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return tools.Action{}, err
 		}
 		if count > 0 {
@@ -55,6 +53,9 @@ func (s *Set) planRename(ctx context.Context, args tools.Args) (tools.Action, er
 	}
 	if total == 0 {
 		return tools.Action{}, fmt.Errorf("no source file in %s has the identifier %s; look for it with grep", s.name(scope), from)
+	}
+	if err := s.checkRename(ctx, changes); err != nil {
+		return tools.Action{}, err
 	}
 	changes[0].done = fmt.Sprintf("Renamed %s in %s: %s. Strings, comments and other kinds of file were left.", plural(total, "use"), plural(len(names), "file"), listed(names))
 	if taken {
@@ -67,7 +68,7 @@ func (s *Set) planRename(ctx context.Context, args tools.Args) (tools.Action, er
 }
 
 // renamed returns one file's part of a rename, and how many places it changes.
-func (s *Set) renamed(ctx context.Context, abs, from, to string) (c change, count int, err error) {
+func (s *Set) renamed(abs, from, to string) (c change, count int, err error) {
 	file, unwritable := s.current(abs)
 	after, count, err := code.Rename(abs, []byte(file.content), from, to)
 	switch {
@@ -78,11 +79,22 @@ func (s *Set) renamed(ctx context.Context, abs, from, to string) (c change, coun
 	case unwritable != nil:
 		return c, 0, unwritable
 	}
-	c = change{version: file, after: string(after)}
-	if problems, fatal := c.check(ctx, ""); fatal {
-		return c, 0, fmt.Errorf("nothing was renamed, since %s would get a syntax error:\n%s", s.name(abs), problems)
+	return change{version: file, after: string(after)}, count, nil
+}
+
+// checkRename checks one file of each language, since only a reserved word can
+// make a rename break the syntax.
+func (s *Set) checkRename(ctx context.Context, changes []change) error {
+	checked := map[string]bool{}
+	for _, c := range changes {
+		if kind := filepath.Ext(c.abs); !checked[kind] {
+			checked[kind] = true
+			if problems, fatal := c.check(ctx, ""); fatal {
+				return fmt.Errorf("nothing was renamed, since %s would get a syntax error:\n%s", s.name(c.abs), problems)
+			}
+		}
 	}
-	return c, count, ctx.Err()
+	return nil
 }
 
 // mentioning lists in order the source files, at or below scope, that hold a word.
