@@ -33,6 +33,9 @@ func (e Engines) offerConda(offer Offer, machine hardware.Machine, reason string
 	offer.Engine, offer.Size = offer.choices[0].Engine, offer.choices[0].size
 	offer.Why = fmt.Sprintf("%s %s can fetch conda-forge's build for %s, which is slower than GitHub's.",
 		reason, filepath.Base(tool), device(machine, offer.Backend))
+	if offer.seenWorks && offer.seen.Source == SourceConda {
+		offer.Why += fmt.Sprintf(" %s stays unless there is a better one.", offer.seen)
+	}
 	if e.Source == "" {
 		offer.Why += " homecode --install tries GitHub again."
 	}
@@ -69,8 +72,7 @@ func (e Engines) conda(ctx context.Context, choice choice, prefix string, flags 
 		spec = "llama.cpp"
 	}
 	args := []string{"create", "--yes", "--quiet", "--json", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
-	environ := slices.Concat(e.Environ, []string{"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false"})
-	output, err := run(ctx, e.Dir, environ, choice.tool, slices.Concat(args, flags, []string{spec})...)
+	output, err := run(ctx, e.Dir, e.Environ, choice.tool, slices.Concat(args, flags, []string{spec})...)
 	if err != nil {
 		return "", err
 	}
