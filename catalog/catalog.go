@@ -119,16 +119,16 @@ func parseList(text string) ([]Model, error) {
 // normalize checks an entry and fills in what follows from its fields.
 func (m *Model) normalize() error {
 	m.Name = strings.TrimSpace(m.Name)
-	between := func(value, least, most float64) bool { return value >= least && value <= most }
+	upTo := func(value, most float64) bool { return value >= 0 && value <= most }
 	s := m.Sampling
 	switch {
 	case m.Name == "" || len(m.Name) > 100 || strings.ContainsFunc(m.Name, notInName) || isFile(m.Name):
 		return errors.New("a name is up to 100 letters, digits, dots, hyphens and underscores, and does not end in .gguf")
 	case strings.ContainsFunc(m.About+m.License+m.Ref, unicode.IsControl):
 		return errors.New("ref, about and license are each one line of plain text")
-	case !between(m.SizeGB, 0, 1e4) || !between(m.Score, 0, 100):
+	case !upTo(m.SizeGB, 1e4) || !upTo(m.Score, 100):
 		return errors.New("size_gb is from 0 to 10000 and score from 0 to 100")
-	case !between(s.Temperature, 0, 5) || !between(s.TopP, 0, 1) || !between(s.MinP, 0, 1) || s.TopK < 0:
+	case !upTo(s.Temperature, 5) || !upTo(s.TopP, 1) || !upTo(s.MinP, 1) || s.TopK < 0:
 		return errors.New("temperature is from 0 to 5, top_p and min_p from 0 to 1, and top_k at least 0")
 	}
 	m.Shape.Bytes = m.Size()

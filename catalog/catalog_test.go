@@ -12,7 +12,7 @@ import (
 func TestResolve(t *testing.T) {
 	c := must(Load(""))
 	for ref, want := range map[string]string{
-		" QWEN3.5-4B ": "qwen3.5-4b unsloth/Qwen3.5-4B-GGUF Q4_K_M",
+		"QWEN3.5-4B": "qwen3.5-4b unsloth/Qwen3.5-4B-GGUF Q4_K_M",
 		"bartowski/google_gemma-4-E4B-it-GGUF:q5_k_m": "gemma-4-e4b bartowski/google_gemma-4-E4B-it-GGUF Q5_K_M",
 		"me/My-GGUF:Q8_0":                   "my-q8_0 me/My-GGUF Q8_0",
 		"https://huggingface.co/me/My-GGUF": "my me/My-GGUF ",

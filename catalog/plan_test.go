@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,6 +79,18 @@ func TestTiers(t *testing.T) {
 		if best.Model.Name != test.model || best.Fit != Good || !strings.Contains(plan.Reason, test.where) || plan.Settings.Context != 32768 {
 			t.Errorf("%s: got %s (%s): %s; want %s %s", name, best.Model.Name, best.Fit, plan.Reason, test.model, test.where)
 		}
+	}
+}
+
+func TestTheLessSlowModelRanksHigher(t *testing.T) {
+	machine := pc(32)
+	machine.Cores = 2
+	ranked := must(Load("")).Rank(machine)
+	place := func(name string) int {
+		return slices.IndexFunc(ranked, func(r Rating) bool { return r.Model.Name == name && r.Fit == Slow })
+	}
+	if small, large := place("qwen3.5-4b"), place("qwen3.8-27b"); small < 0 || small > large {
+		t.Errorf("on two cores the 4B is number %d and the 27B number %d", small, large)
 	}
 }
 

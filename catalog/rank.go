@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -86,7 +87,7 @@ func rate(machine hardware.Machine, model Model) Rating {
 		r.Fit, r.points = TooLarge, -float64(plan.Memory.RAM)
 	case speed < usableSpeed:
 		r.Fit = Slow
-		r.points -= 30 + 3*(usableSpeed-speed)
+		r.points -= 30 + 30*math.Log2(usableSpeed/speed)
 		remark("it will answer slowly")
 	case crowds:
 		r.Fit = Tight

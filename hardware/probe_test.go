@@ -51,10 +51,10 @@ func size(gibs float64) string { return fmt.Sprint(int64(gibs * gib)) }
 
 const table = "nvidia-smi --format=csv,noheader,nounits"
 
-func vulkan(index int, vendor, kind, name string, gibs float64) string {
-	return fmt.Sprintf(`GPU%d:
+func vulkan(vendor, kind, name string, gibs float64) string {
+	return fmt.Sprintf(`GPU0:
 	vendorID          = %s
-	deviceID          = 0x%04x
+	deviceID          = 0x0001
 	deviceType        = PHYSICAL_DEVICE_TYPE_%s
 	deviceName        = %s
 memoryHeaps: count = 2
@@ -67,7 +67,7 @@ memoryHeaps: count = 2
 		flags: count = 1
 			MEMORY_HEAP_DEVICE_LOCAL_BIT
 memoryTypes: count = 1
-`, index, vendor, index+1, kind, name, size(gibs))
+`, vendor, kind, name, size(gibs))
 }
 
 func summary(m Machine) string {
@@ -94,9 +94,9 @@ func TestProbe(t *testing.T) {
 		want string
 	}{
 		"no GPU":   {linux(8, nil), "8 cores 4096/8192"},
-		"llvmpipe": {linux(8, texts{"vulkaninfo": vulkan(0, "0x10005", "CPU", "llvmpipe (LLVM 19)", 8)}), "8 cores 4096/8192"},
+		"llvmpipe": {linux(8, texts{"vulkaninfo": vulkan("0x10005", "CPU", "llvmpipe (LLVM 19)", 8)}), "8 cores 4096/8192"},
 		"NVIDIA beats a larger integrated GPU": {
-			linux(64, texts{table: "RTX 4080, 16376, 15000\n", "nvidia-smi": "| CUDA Version: 12.8 |", "vulkaninfo": vulkan(0, "0x8086", "INTEGRATED_GPU", "Intel Xe", 32)}, intel, drm(1, "0x10de", "0000:01:00.0")),
+			linux(64, texts{table: "RTX 4080, 16376, 15000\n", "nvidia-smi": "| CUDA Version: 12.8 |", "vulkaninfo": vulkan("0x8086", "INTEGRATED_GPU", "Intel Xe", 32)}, intel, drm(1, "0x10de", "0000:01:00.0")),
 			"8 cores 32768/65536 cuda 12.8 | RTX 4080 15000/16376 | Intel Xe 32768/32768 shared",
 		},
 		"two cards": {
@@ -106,13 +106,13 @@ func TestProbe(t *testing.T) {
 		"broken NVIDIA driver": {linux(16, texts{table: "NVIDIA-SMI has failed, sorry, really"}, drm(0, "0x10de", "0000:01:00.0")), "8 cores 8192/16384 | NVIDIA GPU 0/0"},
 		"unified NVIDIA":       {linux(128, texts{table: "NVIDIA GB10, [N/A], [N/A]\n"}), "8 cores 65536/131072 | NVIDIA GB10 65536/65536 shared"},
 		"WSL": {
-			linux(16, texts{"/usr/lib/wsl/lib/" + table: "RTX 4060, 8188, 7000", "vulkaninfo": vulkan(0, "0x8086", "INTEGRATED_GPU", "Microsoft Direct3D12 (Intel)", 8)}),
+			linux(16, texts{"/usr/lib/wsl/lib/" + table: "RTX 4060, 8188, 7000", "vulkaninfo": vulkan("0x8086", "INTEGRATED_GPU", "Microsoft Direct3D12 (Intel)", 8)}),
 			"8 cores 8192/16384 | RTX 4060 7000/8188",
 		},
 		"Radeon":               {linux(32, nil, radeon, texts{"sys/class/drm/card1-DP-1/device/vendor": "0x1002"}), "8 cores 16384/32768 | Navi 33 15360/16384"},
 		"card not passed in":   {linux(32, nil, hidden), "8 cores 16384/32768"},
 		"large firmware share": {linux(32, nil, drm(0, "0x1002", "0000:c5:00.0", "mem_info_vram_total", size(96), "mem_info_gtt_total", size(64))), "8 cores 16384/32768 | AMD GPU 114688/131072 shared"},
-		"Arc":                  {linux(16, texts{"vulkaninfo": vulkan(0, "0x8086", "DISCRETE_GPU", "Arc B580", 12)}, drm(0, "0x8086", "0000:04:00.0")), "8 cores 8192/16384 | Arc B580 12288/12288"},
+		"Arc":                  {linux(16, texts{"vulkaninfo": vulkan("0x8086", "DISCRETE_GPU", "Arc B580", 12)}, drm(0, "0x8086", "0000:04:00.0")), "8 cores 8192/16384 | Arc B580 12288/12288"},
 		"Intel laptop":         {linux(16, nil, intel), "8 cores 8192/16384 | INTEL GPU 8192/8192 shared"},
 		"cgroup v2, limit on a parent": {linux(64, nil, texts{
 			"proc/self/cgroup": "0::/a/b", "sys/fs/cgroup/a/b/memory.max": "max", "sys/fs/cgroup/a/b/cpu.max": "max 100000",

@@ -57,9 +57,10 @@ func TestDefaults(t *testing.T) {
 func TestFileReadsTheSameHoweverSaved(t *testing.T) {
 	sample := read(t, "testdata/config.toml")
 	for name, text := range map[string]string{
-		"clean": sample,
-		"BOM":   "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"),
-		"case":  strings.NewReplacer("think", "Think", `"high"`, `"HIGH"`, "max_tokens", "max-tokens", "false", `"off"`).Replace(sample),
+		"clean":  sample,
+		"pasted": strings.ReplaceAll(sample, "--alias ", "--alias\u00a0"),
+		"BOM":    "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"),
+		"case":   strings.NewReplacer("think", "Think", `"high"`, `"HIGH"`, "max_tokens", "max-tokens", "false", `"off"`).Replace(sample),
 	} {
 		got, err := load(t, text)
 		must(t, err)
@@ -119,7 +120,7 @@ func TestProjectState(t *testing.T) {
 
 func TestFaultsNameKeyAndLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n\nmodle = 'x'":                     `line 3: "modle": unknown key; did you mean "model"?`,
+		"\n\nmodl = 'x'":                      `line 3: "modl": unknown key; did you mean "model"?`,
 		"# c\nthink = 'lots'":                 `line 2: "think": "lots" is not off, low or high`,
 		"max_tokens = -5":                     `line 1: "max_tokens": "-5" is not auto`,
 		"cache_gb = nan":                      `"cache_gb": "NaN" is not a number`,

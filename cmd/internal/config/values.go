@@ -150,7 +150,8 @@ func asQuantity[T ~int64](unit T, least, most float64) func(any) (T, error) {
 func asWords(value any) ([]string, error) {
 	switch value := value.(type) {
 	case string:
-		words, err := shellquote.Split(value)
+		// Flags pasted from a web page often have no-break spaces between them.
+		words, err := shellquote.Split(strings.ReplaceAll(value, "\u00a0", " "))
 		if err != nil {
 			return nil, fmt.Errorf("split into words: %w", err)
 		}
