@@ -110,7 +110,7 @@ func (s *Set) mentioning(ctx context.Context, scope, word string) ([]string, err
 	err := tree.Files(ctx, strings.TrimPrefix(scope[len(tree.Root):], "/"), func(rel string, entry fs.DirEntry) error {
 		abs := filepath.Join(tree.Root, rel)
 		if !entry.Type().IsRegular() || !code.HasSymbols(rel) || s.mayChange(abs) != nil {
-			return nil //nolint:nilerr // A protected file is no part of the rename.
+			return nil
 		}
 		// A file that cannot be read would keep the old name unnoticed.
 		file, err := load(abs, maxEditable)

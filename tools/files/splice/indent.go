@@ -12,16 +12,19 @@ import (
 const tabWidth = 4
 
 var (
-	opensBlock = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`([:{(\[\\]|=>|\bdo|\bthen)\s*((#|//).*)?$`)
-	})
-	closesBlock = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^\s*([})\]]|</|(else|elif|except|finally|end|fi|done|esac)\b\s*([^\s=.(]|$))`)
-	})
-	startsTopLevel = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(@|(async )?def |class |if __name__|#+ |[\w.-]+:( |$))`)
-	})
+	opensBlock     = lazy(`([:{(\[]|=>?|\bdo|\bthen)(\s+(#|//).*|\s*)$`)
+	closesBlock    = lazy(`^\s*([})\]]|</|(else|elif|except|finally|end|fi|done|esac)\b\s*([^\s=.(]|$))`)
+	continues      = lazy(`[,|&+\\]\n|\n\s*[.?:|&+]`)
+	startsComment  = lazy(`^(#|//|/?\*)`)
+	startsLabel    = lazy(`^\s*(case\b|default:)`)
+	startsTopLevel = lazy(`^(@|(async )?def |class |if __name__|#+ |[\w.-]+:( |$))`)
+	insideBlock    = lazy(`\((self|cls)\b|^(try:|@(property|staticmethod|classmethod))`)
 )
+
+// lazy compiles a pattern on first use.
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
 
@@ -76,20 +79,32 @@ func indentedForQuote(actual, quoted string, lines []string) bool {
 		return len(lines) > 1 && sameIndent(shown[0], quoted)
 	}
 	first, second := strings.TrimSpace(shown[0]), shown[1]
-	opensString := strings.Count(first, "`")%2 == 1 || strings.Count(first, `"""`)%2 == 1 || strings.Count(first, "'''")%2 == 1
-	isDocstring := strings.HasPrefix(first, `"""`) || strings.HasPrefix(first, "'''")
-	switch {
-	case opensString && !isDocstring:
-		return false
-	case opensBlock().MatchString(first):
-		return width(second) >= width(quoted) && width(second) <= width(actual) &&
-			(width(second) < width(actual) || width(second) > width(quoted) && !closesBlock().MatchString(second))
-	case closesBlock().MatchString(second):
-		return false
-	case blank(lines[1]) && startsTopLevel().MatchString(second) && !strings.Contains(second, "(self"):
+	if opensString(first) {
 		return false
 	}
-	return width(second) == width(quoted)
+	// Of the two readings, the one that puts the second line where it belongs wins.
+	fromQuote, fromFile := width(second)-width(quoted), width(second)-width(actual)
+	opens := opensBlock().MatchString(first) && !startsComment().MatchString(first)
+	switch {
+	case closesBlock().MatchString(second):
+		return opens && fromQuote == 0
+	case opens && (!startsLabel().MatchString(second) || strings.HasPrefix(first, "match ")):
+		return fromQuote > 0 && fromQuote <= tabWidth && fromFile <= 0
+	case blank(lines[1]) && startsTopLevel().MatchString(second) && !insideBlock().MatchString(second):
+		return false
+	case continues().MatchString(first + "\n" + second):
+		return fromQuote >= 0 && fromFile < 0
+	}
+	return fromQuote == 0
+}
+
+// opensString reports whether a line starts a long string, whose indentation is
+// part of its value. A docstring's is not.
+func opensString(line string) bool {
+	line = strings.ReplaceAll(line, "\\`", "")
+	isOpen := func(quote string) bool { return strings.Count(line, quote)%2 == 1 }
+	isDocstring := strings.HasPrefix(line, `"""`) || strings.HasPrefix(line, "'''")
+	return !isDocstring && !startsComment().MatchString(line) && (isOpen("`") || isOpen(`"""`) || isOpen("'''"))
 }
 
 // level pairs an indentation that the model wrote with the file's for the same line.

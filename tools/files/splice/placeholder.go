@@ -1,9 +1,7 @@
 package splice
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/aymanbagabas/go-udiff"
 )
@@ -20,24 +18,18 @@ const (
 )
 
 var (
-	remark = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:^|\s)(?://+|#+|\{?/\*+|<!--|--|;+)\s*(.*?)\s*(?:\*/\}?|-->)?$|^[\[(<]([\w.…]* [\w.… ]*|` + ellipsis + `)[\])>]$|^(` + ellipsis + `(?:\s.*)?)$`)
-	})
-	statesElision = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^[\s.…(\[]*(` +
-			`(the )?(rest|remainder) of (the |your )?(\w+ )?` + things + `( ` + kept + `)?` +
-			`|(keep |all |the |your )*(existing|remaining|previous|original|other|unchanged) (\w+ )?` + things + ` ` + kept +
-			`|(the )?(rest|remainder|everything else)( of [\w ]+)? ` + kept +
-			`|.*\b(omitted|truncated) for brevity` +
-			`)[\s.…)\]]*$` +
-			`|^` + ellipsis + `[\s(\[]*(the |keep )?(existing|rest|remaining|previous|original|other|unchanged|same)\b` +
-			`|^(existing|rest of|remaining|previous|unchanged)\b[\w ]*` + ellipsis + `$`)
-	})
-	hintsElision = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^` + ellipsis + `|^[(\[]?(` +
-			`(keep |the )*(existing|remaining|previous|original|other|unchanged) (\w+ )?` + things +
-			`|(\w+ ){0,4}` + kept + `|same as (before|above)|no changes?( \w+)?|snip)[.)\]]*$`)
-	})
+	remark        = lazy(`(?:^|\s)(?://+|#+|\{?/\*+|<!--|--|;+)\s*(.*?)\s*(?:\*/\}?|-->)?$|^[\[(<]([\w.…]* [\w.… ]*|` + ellipsis + `)[\])>]$|^(` + ellipsis + `(?:\s.*)?)$`)
+	statesElision = lazy(`(?i)^[\s.…(\[]*(` +
+		`(the )?(rest|remainder) of (the |your )?(\w+ )?` + things + `( ` + kept + `)?` +
+		`|(keep |all |the |your )*(existing|remaining|previous|original|other|unchanged) (\w+ )?` + things + ` ` + kept +
+		`|(the )?(rest|remainder|everything else)( of [\w ]+)? ` + kept +
+		`|.*\b(omitted|truncated) for brevity` +
+		`)[\s.…)\]]*$` +
+		`|^` + ellipsis + `[\s(\[]*(the |keep )?(existing|rest|remaining|previous|original|other|unchanged|same)\b` +
+		`|^(existing|rest of|remaining|previous|unchanged)\b[\w ]*` + ellipsis + `$`)
+	hintsElision = lazy(`(?i)^` + ellipsis + `|^[(\[]?(` +
+		`(keep |the )*(existing|remaining|previous|original|other|unchanged) (\w+ )?` + things +
+		`|(\w+ ){0,4}` + kept + `|same as (before|above)|no changes?( \w+)?|snip)[.)\]]*$`)
 )
 
 // Placeholder returns a line that the change from before to after adds in place

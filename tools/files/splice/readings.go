@@ -1,15 +1,11 @@
 package splice
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
-var lineNumber = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^ *L?(\d{1,9})(\t| ?[|│→:]|$)`)
-})
+var lineNumber = lazy(`^ *L?(\d{1,9})(\t| ?[|│→:]|$)`)
 
 // readings lists what a request may mean, the most literal first. The
 // replacement is repaired only in the ways that old needs.

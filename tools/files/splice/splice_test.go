@@ -31,6 +31,8 @@ func TestApply(t *testing.T) {
 		{"exact, method added", pump, "return self.level", "return self.level\n\n    def dry(self):\n        pass", pump + "\n    def dry(self):\n        pass\n"},
 		{"exact, function added", pump, "return self.level", "return self.level\n\n\ndef main():\n    pass", pump + "\n\ndef main():\n    pass\n"},
 		{"exact, block closed", "func a() {\n\tb()\n}\n", "b()", "b()\n}\n\nfunc c() {\n\td()", "func a() {\n\tb()\n}\n\nfunc c() {\n\td()\n}\n"},
+		{"exact, comment with a colon", "def f():\n    a()\n", "a()", "# Steps:\n    a()", "def f():\n    # Steps:\n    a()\n"},
+		{"exact, cases beside their switch", "func a() {\n\tb()\n}\n", "b()", "switch {\n\tcase c:\n\t}", "func a() {\n\tswitch {\n\tcase c:\n\t}\n}\n"},
 		{"exact, tabs", "func a() {\n\tb()\n}\n", "b()", "if c {\n    b()\n}", "func a() {\n\tif c {\n\t\tb()\n\t}\n}\n"},
 		{"exact, long string", "def f():\n    s = 1\n", "s = 1", "s = \"\"\"\na\n\"\"\"", "def f():\n    s = \"\"\"\na\n\"\"\"\n"},
 		{"two spaces for four", pump, "  def run(self):\n    self.stop()", "  def run(self):\n    if a:\n      self.stop()", strings.Replace(pump, "self.stop()", "if a:\n            self.stop()", 1)},
