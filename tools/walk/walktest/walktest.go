@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"homecode/tools"
@@ -47,4 +48,21 @@ func Large(t testing.TB, count int) tools.Workspace {
 		Write(t, ws.Project, map[string]string{name: fmt.Sprintf("package part\n\nfunc Handle%d() error {\n%s}\n", i, body)})
 	}
 	return ws
+}
+
+// Measure runs a benchmark's loop and also reports CPU time, that of child processes included.
+func Measure(b *testing.B, work func()) {
+	cpu := func() (nanoseconds int64) {
+		for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+			var usage syscall.Rusage
+			Must(b, syscall.Getrusage(who, &usage))
+			nanoseconds += usage.Utime.Nano() + usage.Stime.Nano()
+		}
+		return nanoseconds
+	}
+	start := cpu()
+	for b.Loop() {
+		work()
+	}
+	b.ReportMetric(float64(cpu()-start)/1e6/float64(b.N), "cpu-ms/op")
 }
