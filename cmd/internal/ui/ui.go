@@ -13,6 +13,9 @@ import (
 // ErrNoTerminal is what asking gives when nobody can answer.
 var ErrNoTerminal = errors.New("there is no terminal to ask on")
 
+// ErrNoOptions is what Choose gives for an empty list.
+var ErrNoOptions = errors.New("there is nothing to choose from")
+
 // ErrExit, returned by Handler.Submit, closes the screen without an error.
 var ErrExit = errors.New("exit")
 
