@@ -66,7 +66,7 @@ func findSetting(settings []setting, key string) (setting, error) {
 		keys = append(keys, s.key)
 	}
 	if nearest := tools.Nearest(key, keys); nearest != "" {
-		return setting{}, fmt.Errorf("unknown key; did you mean %q?", nearest) //nolint:staticcheck // The message is a question.
+		return setting{}, fmt.Errorf("unknown key; did you mean %q?", nearest)
 	}
 	return setting{}, fmt.Errorf("unknown key; the keys here are %s", strings.Join(keys, ", "))
 }
