@@ -264,10 +264,12 @@ func (m *model) abort(why string) {
 }
 
 func (m *model) submit() {
-	line, shown := m.prompt.take()
+	line, shown := m.prompt.Take()
+	m.prompt.back = 0
 	if strings.TrimSpace(line) == "" {
 		return
 	}
+	defer m.prompt.remember(line) // the work need not wait for the disk
 	m.reportDraft()
 	// A line may not overtake one that waits, nor go to work that is ending.
 	typedAhead := slices.ContainsFunc(m.queue, func(j job) bool { return j.run == nil })

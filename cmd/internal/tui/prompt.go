@@ -173,19 +173,13 @@ func (p *prompt) check(err error) {
 	}
 }
 
-// take empties the input into the history.
-func (p *prompt) take() (line, shown string) {
-	line, shown = p.Take()
-	p.back = 0
-	if strings.TrimSpace(line) == "" {
-		return line, shown
-	}
+// remember adds a line that was sent to the history.
+func (p *prompt) remember(line string) {
 	p.load()
 	p.entries = slices.Compact(append(p.entries, line))
 	if p.path != "" {
 		p.check(history.Append(p.path, line))
 	}
-	return line, shown
 }
 
 func (p *prompt) recall(by int) {

@@ -153,10 +153,13 @@ func (s *Screen) post(apply change) {
 		apply(s.model)
 		s.model.flush()
 		return
-	case s.wake <- struct{}{}:
 	default:
 	}
 	s.changes = append(s.changes, apply)
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
 }
 
 // Do runs work as if it had been submitted: after earlier work, with Esc

@@ -156,10 +156,11 @@ func (r *reply) preview(layout markdown.Layout) []string {
 
 // confirm returns the rows of the final text that are not finished yet.
 func (r *reply) confirm(text string, layout markdown.Layout) []string {
-	fed := strings.TrimLeft(r.fed.String(), " \r\n")
-	text = strings.TrimLeft(text, " \r\n")
-	if rest, ok := strings.CutPrefix(text, fed); ok {
-		return append(r.sure.write(rest, layout), r.sure.end(layout)...)
+	fed := r.fed.String()
+	for _, start := range []string{fed, strings.TrimLeft(fed, " \r\n")} {
+		if rest, ok := strings.CutPrefix(text, start); ok {
+			return append(r.sure.write(rest, layout), r.sure.end(layout)...)
+		}
 	}
 	if strings.TrimSpace(text) == strings.TrimSpace(fed) {
 		return r.sure.end(layout)

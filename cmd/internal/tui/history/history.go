@@ -93,7 +93,10 @@ func appendLine(path, line string) error {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	return renameio.WriteFile(path, []byte(header+"\n"+text), 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err := file.Chmod(0o600); err != nil { // the new file takes the old one's mode
+		return err
+	}
+	return renameio.WriteFile(path, []byte(header+"\n"+text), 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // lock locks the file itself, which leaves no second file in the home folder.

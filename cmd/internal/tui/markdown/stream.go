@@ -50,12 +50,12 @@ func (s *Stream) InCode() bool { return s.fence != "" }
 // that it finishes. Only rows of code may be wider than the layout: the
 // terminal wraps those, so that they can be copied whole.
 func (s *Stream) Line(line string, layout Layout) []string {
+	if s.InCode() {
+		return s.codeLine(line)
+	}
 	line = style.Untab(line)
 	text := strings.TrimLeft(line, " ")
 	indent := len(line) - len(text)
-	if s.InCode() {
-		return s.codeLine(line, indent)
-	}
 	var rows []string
 	switch fence := fencePattern().FindStringSubmatch(text); {
 	case text == "":
@@ -75,12 +75,13 @@ func (s *Stream) Line(line string, layout Layout) []string {
 	return rows
 }
 
-func (s *Stream) codeLine(line string, indent int) []string {
+func (s *Stream) codeLine(line string) []string {
+	indent := len(line) - len(strings.TrimLeft(line, " "))
 	if mark := strings.TrimSpace(line); strings.HasPrefix(mark, s.fence) && strings.Trim(mark, s.fence[:1]) == "" && indent < s.indent+4 {
 		s.fence, s.gap = "", true
 		return nil
 	}
-	return s.emit([]string{strings.Repeat(" ", max(s.indent, 2)) + s.code.paint(line[min(indent, s.indent):])})
+	return s.emit([]string{strings.Repeat(" ", max(s.indent, 2)) + s.code.paint(style.Untab(line[min(indent, s.indent):]))})
 }
 
 // End returns the rows of the block in progress.
