@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const maxProblems = 3 // later ones mostly follow from the first
@@ -121,6 +123,9 @@ func problems(faults []fault) []Problem {
 	return all
 }
 
+// handsOver finds the line by which a script has another interpreter run it.
+var handsOver = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bexec\b.*[ "]\$0[ "]`) })
+
 // checkedAs lets a script's "#!" line name its language, since a .sh file may be for zsh.
 func checkedAs(path string, src []byte) language {
 	l := languageOf(path)
@@ -130,7 +135,7 @@ func checkedAs(path string, src []byte) language {
 	for word := range strings.FieldsSeq(string(src[2:lineEnd(src, 0)])) {
 		switch strings.TrimRight(filepath.Base(word), "0123456789.") {
 		case "sh", "bash", "dash", "ash":
-			if l == shell || !bytes.Contains(src[:min(len(src), 1024)], []byte("exec")) { // may hand itself to another language
+			if !handsOver().Match(src[:min(len(src), 1024)]) {
 				return shell
 			}
 		case "python":

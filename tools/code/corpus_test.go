@@ -143,12 +143,14 @@ func tryEdits(t *testing.T, path string, src []byte, d definition, count *tally)
 			t.Errorf("%s: %s %s is refused: %+v", path, name, d.Name, refused[0])
 		}
 	}
-	if out, err := Replace(path, src, d.Name, indentOf(text)+string(src[d.head:d.End])); err != nil || !bytes.Equal(out, src) {
+	if out, err := Replace(path, src, d.Name, indentAt(src, d.head)+string(src[d.head:d.End])); err != nil || !bytes.Equal(out, src) {
 		t.Errorf("%s: replacing %s without its preamble: %v %s", path, d.Name, err, firstDifference(src, out))
 	}
-	count.breaks++
-	if len(Added(t.Context(), path, src, splice(src, d.End, d.End, "\n{("))) > 0 {
-		count.caught++
+	if closer := bytes.LastIndexAny(src[d.head:d.End], ")}"); closer >= 0 {
+		count.breaks++
+		if len(Added(t.Context(), path, src, splice(src, d.head+closer, d.head+closer+1, ""))) > 0 {
+			count.caught++
+		}
 	}
 }
 

@@ -41,6 +41,7 @@ func (t *sitterTree) collect(all []definition, container *sitter.Node, in scope)
 		}
 		if found.name != "" {
 			d := t.define(&node, found, in)
+			d.listed = container.Kind() == "object"
 			all = append(all, d)
 			inner.prefix, inner.depth = ownerName(d.Symbol, in.prefix)+".", in.depth+1
 		}
@@ -51,7 +52,7 @@ func (t *sitterTree) collect(all []definition, container *sitter.Node, in scope)
 
 func (t *sitterTree) define(node *sitter.Node, found description, in scope) definition {
 	whole := t.span(node)
-	d := definition{broken: node.HasError()}
+	d := definition{broken: node.HasError(), shared: declaresSeveral(node)}
 	d.Name, d.Kind, d.Depth = strings.Join(strings.Fields(found.name), " "), found.kind, in.depth
 	if found.kind != "impl" { // which is named after the type that its members belong to
 		d.Name = in.prefix + d.Name
@@ -76,10 +77,24 @@ func (t *sitterTree) define(node *sitter.Node, found description, in scope) defi
 	return d
 }
 
+// declaresSeveral tells whether commas part several declarators.
+func declaresSeveral(node *sitter.Node) bool {
+	node = cmp.Or(field(node, "declaration"), node)
+	for i := range node.ChildCount() {
+		if node.Child(i).Kind() == "," {
+			return true
+		}
+	}
+	return false
+}
+
 func isComment(kind string) bool { return strings.HasSuffix(kind, "comment") }
 
-func isDecorator(kind string) bool {
-	switch kind {
+func isDecorator(n *sitter.Node) bool {
+	switch n.Kind() {
+	case "annotated_expression": // Kotlin's grammar may take an annotation's arguments for an expression
+		arguments := lastChild(n)
+		return arguments.Kind() == "parenthesized_expression" && n.NamedChild(0).EndByte() == arguments.StartByte()
 	case "decorator", "annotation", "marker_annotation", "attribute_item", "attribute_declaration":
 		return true
 	}
@@ -92,7 +107,7 @@ func (t *sitterTree) headOf(node *sitter.Node) int {
 	defer cursor.Close()
 	for {
 		n := cursor.Node()
-		if kind := n.Kind(); !isComment(kind) && !isDecorator(kind) {
+		if !isComment(n.Kind()) && !isDecorator(n) {
 			if !cursor.GotoFirstChild() {
 				return t.span(n).start
 			}
@@ -118,7 +133,7 @@ func (t *sitterTree) preambleBefore(head, start int) []note {
 		if n == nil {
 			break
 		}
-		begin, decorator := t.span(n).start, isDecorator(n.Kind())
+		begin, decorator := t.span(n).start, isDecorator(n)
 		text := t.text(n)
 		if !decorator && (isFileComment(text) || !t.standsApart(begin)) {
 			break
@@ -150,7 +165,7 @@ func (t *sitterTree) noteEndingAt(end int) *sitter.Node {
 	}
 	var found *sitter.Node
 	for n := t.nodeAt(end - 1); n != nil && found == nil && isBlank(t.src[end:max(end, min(t.span(n).end, end+80))]); n = n.Parent() {
-		if kind := n.Kind(); isDecorator(kind) || isComment(kind) && kind != "doc_comment" {
+		if kind := n.Kind(); isDecorator(n) || isComment(kind) && kind != "doc_comment" {
 			found = n
 		}
 	}

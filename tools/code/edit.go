@@ -41,6 +41,12 @@ func Replace(path string, src []byte, name, code string) ([]byte, error) {
 	if enclosesSymbol(fresh, old) {
 		return nil, fmt.Errorf("the code holds more than %s; give only its own definition, or name the enclosing symbol", old.Name)
 	}
+	if old.shared && len(fresh.definitions) == 1 && !fresh.definitions[0].shared {
+		return nil, fmt.Errorf("the declaration of %s also declares other names, which the code lacks: %s", old.Name, old.Signature)
+	}
+	if (file.language == clang || file.language == cpp) && !isFunction(old.Symbol) && src[old.End-1] == ';' && strings.HasSuffix(fresh.text, "}") {
+		fresh.text += ";" // these languages only warn, so its loss would be saved
+	}
 	text := keepBytes(inherit(fresh, src, old), Text(src, old.Symbol), lineEnding(src, old.Start))
 	return splice(src, old.Start, old.End, strings.TrimLeft(text, " \t")), nil
 }
@@ -60,18 +66,25 @@ func Insert(path string, src []byte, code, after string) ([]byte, error) {
 		if anchor, err = file.insertionAnchor(after, code); err != nil {
 			return nil, err
 		}
-		at = endWithComment(src, anchor.End)
+		at = file.language.endWithComment(src, anchor.End)
 	}
 	fresh, err := file.fit(code, anchor)
 	if err != nil {
 		return nil, err
+	}
+	if anchor.listed {
+		if end := endWithComma(src, anchor); end > anchor.End {
+			at, fresh.text = file.language.endWithComment(src, end), fresh.text+","
+		} else {
+			src, at = splice(src, end, end, ","), at+1
+		}
 	}
 	gap := "\n\n"
 	switch {
 	case isBlank(src[lineStart(src, at):at]): // an empty file
 		at = lineStart(src, at)
 		return splice(src, at, len(src), strings.ReplaceAll(fresh.text+"\n", "\n", lineEnding(src, at))), nil
-	case isValue(anchor.Symbol) && !strings.Contains(code, "\n"):
+	case isValue(anchor.Symbol) && !strings.Contains(code, "\n") && len(fresh.definitions) == 1 && isValue(fresh.definitions[0].Symbol):
 		gap = "\n"
 	case file.language == python && anchor.Depth == 0:
 		gap = "\n\n\n"
@@ -94,7 +107,11 @@ func Delete(path string, src []byte, name string) ([]byte, error) {
 	if err := file.checkBounds(old); err != nil {
 		return nil, err
 	}
-	end := endWithComment(src, old.End)
+	if old.shared {
+		return nil, fmt.Errorf("the declaration of %s also declares other names; edit its text instead", old.Name)
+	}
+	old.End = endWithComma(src, old)
+	end := file.language.endWithComment(src, old.End)
 	if file.language == python && isWholeBlock(src, old.Start, end) {
 		return splice(src, old.Start, end, "pass"), nil
 	}
@@ -130,20 +147,36 @@ func withSpareLines(src []byte, lines span) span {
 }
 
 var restOfLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[ \t;]*(//.*|#.*|/\*([^*]|\*[^/])*\*/\s*)?$`)
+	return regexp.MustCompile(`^[ \t;]*(//.*|/\*([^*]|\*[^/])*\*/\s*)?$`)
 })
 
 // endWithComment returns the end of offset's line if no code follows, else offset.
-func endWithComment(src []byte, offset int) int {
-	if end := lineEnd(src, offset); restOfLine().Match(src[offset:end]) {
+func (l language) endWithComment(src []byte, offset int) int {
+	end := lineEnd(src, offset)
+	rest := src[offset:end]
+	if l == python {
+		rest, _, _ = bytes.Cut(rest, []byte("#"))
+	}
+	if restOfLine().Match(rest) {
 		return end
 	}
 	return offset
 }
 
+// endWithComma returns where a definition ends, with the comma that parts it from the next.
+func endWithComma(src []byte, d definition) int {
+	if rest := bytes.TrimLeft(src[d.End:], " \t\r\n"); d.listed && bytes.HasPrefix(rest, []byte(",")) {
+		return len(src) - len(rest) + 1
+	}
+	return d.End
+}
+
 // fit indents code like its neighbour, which is the zero definition at the end of a file.
 func (f *sourceFile) fit(code string, neighbour definition) (fragment, error) {
 	member := neighbour.Depth > 0
+	if neighbour.listed {
+		code = strings.TrimSuffix(code, ",")
+	}
 	fresh, err := parseFragment(f.language, code, member)
 	if err != nil {
 		return fragment{}, err
@@ -156,7 +189,7 @@ func (f *sourceFile) fit(code string, neighbour definition) (fragment, error) {
 			return fragment{}, err
 		}
 	}
-	text := reindent(f.language, fresh, place{indentAt(f.src, neighbour.Start), f.stepNear(neighbour)})
+	text := reindent(f.language, fresh, place{indentAt(f.src, neighbour.head), f.stepNear(neighbour)})
 	if text == code {
 		return fresh, nil
 	}
@@ -237,10 +270,10 @@ func (f *sourceFile) checkBounds(d definition) error {
 	if d.Kind == "namespace" { // whose members often are not indented
 		return nil
 	}
-	for line := range strings.Lines(string(f.src[d.head:d.End])) {
+	for i, line := range strings.Split(string(f.src[d.head:d.End]), "\n") {
 		text := strings.TrimSpace(line)
 		label := strings.HasSuffix(text, ":") && f.language != python
-		if afterBlank && text != "" && len(indentOf(line)) <= depth && !label && !hasAnyPrefix(text, "}", ")", "{", "#", "/") {
+		if (afterBlank || f.language == golang && i > 0) && text != "" && len(indentOf(line)) <= depth && !label && !hasAnyPrefix(text, "}", ")", "{", "#", "/") {
 			return fmt.Errorf("a syntax error hides where %s ends; edit its text instead", d.Name)
 		}
 		afterBlank = text == "" || afterBlank && hasAnyPrefix(text, "#", "/") || strings.HasPrefix(text, "*") && afterBlank

@@ -42,9 +42,15 @@ func candidates(symbols []Symbol, name string) []Symbol {
 		return exact
 	}
 	plain, number := splitNumber(name)
-	found := named(symbols, plain)
-	if len(found) == 0 {
-		found = named(symbols, canonical(plain))
+	if head, _, _ := strings.Cut(name, "("); plainName(head) != head { // as the outline shows an overload
+		plain, number = splitNumber(head)
+	}
+	_, afterKind, _ := strings.Cut(plain, " ")
+	var found []Symbol
+	for _, spelling := range []string{plain, strings.TrimRight(withoutTypeArguments(plain), " {"), canonical(plain), afterKind} {
+		if len(found) == 0 {
+			found = named(symbols, spelling)
+		}
 	}
 	if number != "" {
 		return filter(found, func(s Symbol) bool {
@@ -53,7 +59,9 @@ func candidates(symbols []Symbol, name string) []Symbol {
 		})
 	}
 	if open := strings.Index(name, "("); open > 0 {
-		found = prefer(found, func(s Symbol) bool { return strings.Contains(unspaced(s.Signature), unspaced(name[open:])) })
+		for _, parameters := range []string{strings.TrimRight(name[open:], ") {:"), name[open:]} {
+			found = prefer(found, func(s Symbol) bool { return strings.Contains(unspaced(s.Signature), unspaced(parameters)) })
+		}
 	}
 	// A prototype yields only to its own definition, not to another type's method.
 	return filter(found, func(s Symbol) bool {
@@ -65,7 +73,11 @@ func candidates(symbols []Symbol, name string) []Symbol {
 
 // named returns the symbols with that full name, or else those whose name ends in it.
 func named(symbols []Symbol, name string) []Symbol {
-	found := filter(symbols, func(s Symbol) bool { return strings.HasSuffix("."+plainName(s.Name), "."+name) })
+	found := filter(symbols, func(s Symbol) bool {
+		// Kotlin calls the members of a companion object on its class.
+		own := "." + plainName(s.Name)
+		return strings.HasSuffix(own, "."+name) || strings.HasSuffix(strings.Replace(own, ".Companion.", ".", 1), "."+name)
+	})
 	return prefer(found, func(s Symbol) bool { return plainName(s.Name) == name })
 }
 
@@ -85,6 +97,9 @@ func canonical(name string) string {
 	words := strings.Fields(strings.TrimRight(name, " :{;="))
 	if len(words) == 0 {
 		return name
+	}
+	if len(words) > 2 && words[0] == "type" {
+		words = words[:2]
 	}
 	return patterns.separator.ReplaceAllString(strings.TrimLeft(words[len(words)-1], "*&"), ".")
 }

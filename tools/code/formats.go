@@ -145,7 +145,9 @@ func checkShell(src []byte) []fault {
 	// The shell takes any bytes; the parser takes only UTF-8.
 	_, err := syntax.NewParser().Parse(bytes.NewReader(bytes.ToValidUTF8(src, []byte("_"))), "")
 	if parseError, ok := errors.AsType[syntax.ParseError](err); ok {
-		return []fault{fatalFault(int(parseError.Pos.Line()), parseError.Text)}
+		f := fatalFault(int(parseError.Pos.Line()), parseError.Text)
+		f.Warning = strings.Contains(f.Message, "arithmetic") // which the shell parses only after expanding it
+		return []fault{f}
 	}
 	if dialectError, ok := errors.AsType[syntax.LangError](err); ok {
 		// Portable scripts keep such code in a branch that bash never expands.

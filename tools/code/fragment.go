@@ -45,7 +45,11 @@ func (l language) wrappers() []wrapper {
 	case python, rust, clang:
 		return []wrapper{{"", "\n", 0}}
 	}
-	return []wrapper{{"", "\n", 0}, {"class W {\n", "\n};\n", 1}, {"interface W {\n", "\n};\n", 1}}
+	wrappers := []wrapper{{"", "\n", 0}, {"class W {\n", "\n};\n", 1}}
+	if l == tsx || l == typescript {
+		wrappers = append(wrappers, wrapper{"interface W {\n", "\n}\n", 1}, wrapper{"const w = {\n", "\n}\n", 1})
+	}
+	return wrappers
 }
 
 // parseFragment takes the first wrapper in which text is a valid definition,

@@ -8,7 +8,7 @@ import (
 	"go/scanner"
 	"go/token"
 	"slices"
-	"strings"
+	"unicode/utf8"
 )
 
 // goTree is a Go file. A parenthesised group is a symbol named after its
@@ -23,11 +23,27 @@ type goTree struct {
 func parseGo(src []byte) *goTree {
 	tree := &goTree{src: src}
 	var err error
-	tree.file, err = parser.ParseFile(token.NewFileSet(), "", src, parser.ParseComments|parser.SkipObjectResolution)
+	tree.file, err = parser.ParseFile(token.NewFileSet(), "", asUTF8(src), parser.ParseComments|parser.SkipObjectResolution)
 	errors.As(err, &tree.errors)
 	// The list comes ordered by line, which //line directives falsify.
 	slices.SortStableFunc(tree.errors, func(a, b *scanner.Error) int { return a.Pos.Offset - b.Pos.Offset })
 	return tree
+}
+
+// asUTF8 replaces each byte that is not UTF-8, at which the parser would give up.
+func asUTF8(src []byte) []byte {
+	if utf8.Valid(src) {
+		return src
+	}
+	valid := bytes.Clone(src)
+	for i := 0; i < len(src); {
+		r, size := utf8.DecodeRune(src[i:])
+		if r == utf8.RuneError && size == 1 {
+			valid[i] = '_'
+		}
+		i += size
+	}
+	return valid
 }
 
 func (t *goTree) close() {}
@@ -70,6 +86,9 @@ func (t *goTree) general(d *ast.GenDecl) []definition {
 			all = append(all, t.define(spec, doc, name, kind, 1))
 		} else {
 			all[0].Name = name
+		}
+		if value, ok := spec.(*ast.ValueSpec); ok {
+			all[len(all)-1].shared = len(value.Names) > 1
 		}
 	}
 	return all
@@ -147,12 +166,10 @@ func (t *goTree) faults() []fault {
 	lines, last := indexLines(t.src), len(trimEnd(t.src))
 	var faults []fault
 	for _, e := range t.errors {
-		// A stray byte in a comment or string does not confuse the parser.
-		if !strings.Contains(e.Msg, "illegal UTF-8") {
-			faults = append(faults, fatalFault(lines.at(min(e.Pos.Offset, last)), e.Msg))
-		}
+		faults = append(faults, fatalFault(lines.at(min(e.Pos.Offset, last)), e.Msg))
 	}
-	if len(faults) == 1 { // the parser found its feet again
+	follows := func(d ast.Decl) bool { return t.offset(d.Pos()) > t.errors[0].Pos.Offset }
+	if len(faults) == 1 && slices.ContainsFunc(t.file.Decls, follows) { // the parser found its feet again
 		faults[0].through = faults[0].Line
 	}
 	return faults

@@ -23,8 +23,6 @@ type grammar struct {
 	describe func(*sitterTree, *sitter.Node) description
 }
 
-func (g grammar) legible(src []byte) []byte { return append(src[:len(src):len(src)], '\n') }
-
 func grammarOf(l language) grammar {
 	switch l {
 	case python:

@@ -36,6 +36,10 @@ func reindent(l language, code fragment, to place) string {
 		lines[0].indent = to.indent
 	}
 	base, step := lines[0].indent, stepOf(lines)
+	if len(code.definitions) > 0 && code.definitions[0].Start == len(indentOf(code.text)) {
+		// A doc comment may be indented differently from its declaration.
+		base = lines[strings.Count(code.text[:code.definitions[0].head], "\n")].indent
+	}
 	convert := step != "" && to.step != "" && step != to.step && (to.step == "\t" || isRegular(lines, base, step))
 	out := make([]string, len(lines))
 	for i, line := range lines {
@@ -81,15 +85,12 @@ func lostFirstIndent(l language, lines []codeLine, to place) bool {
 // stepOf returns the indentation that the first block adds, or "" if there is none.
 func stepOf(lines []codeLine) string {
 	outer, opened := "", false
-	for i, line := range lines {
-		if line.fixed || hasAnyPrefix(line.text, "*", "/", "#") {
-			continue
-		}
+	for i, line := range filter(lines, func(line codeLine) bool { return !line.fixed && !hasAnyPrefix(line.text, "*", "/", "#") }) {
 		if step, within := strings.CutPrefix(line.indent, outer); opened && within && step != "" {
 			return step
 		}
 		// The last line of a wrapped header says nothing about its block's depth.
-		if i == 0 || len(line.indent) <= len(outer) {
+		if i == 0 || len(line.indent) < len(outer) {
 			outer = line.indent
 		}
 		opened = strings.HasSuffix(line.text, "{") || strings.HasSuffix(line.text, ":")

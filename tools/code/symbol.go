@@ -52,6 +52,8 @@ type definition struct {
 	Symbol
 	preamble []note // from Start to head
 	head     int    // where the declaration itself begins
+	listed   bool   // is parted from its siblings by commas, as in a JavaScript object
+	shared   bool   // declares further names, as "var a, b" does
 	broken   bool   // holds a syntax error, so End may be wrong
 }
 

@@ -19,26 +19,48 @@ type sitterTree struct {
 	language language
 	grammar  grammar
 	src      []byte
+	parsed   []byte // src with the grammar's gaps bridged
 	tree     *sitter.Tree
 	root     *sitter.Node
 }
 
 func hasGrammar(l language) bool { return grammarOf(l).load != nil }
 
+// parseWithGrammar gives a file with errors a second try, with the grammar's gaps bridged.
 func parseWithGrammar(ctx context.Context, l language, src []byte) (syntaxTree, error) {
+	ctx, cancel := context.WithTimeout(ctx, parseTimeout)
+	defer cancel()
+	tree, err := parseText(ctx, l, src, src)
+	if err != nil {
+		return nil, err
+	}
+	if !tree.root.HasError() {
+		return tree, nil
+	}
+	if bridged := bridgeGaps(l, src); !bytes.Equal(bridged, src) {
+		if second, err := parseText(ctx, l, src, bridged); err == nil {
+			if second.damage() < tree.damage() {
+				tree, second = second, tree
+			}
+			second.close()
+		}
+	}
+	return tree, nil
+}
+
+// parseText parses text, which stands in for src byte by byte.
+func parseText(ctx context.Context, l language, src, text []byte) (*sitterTree, error) {
 	g := grammarOf(l)
 	parser := sitter.NewParser()
 	defer parser.Close()
 	if err := parser.SetLanguage(sitter.NewLanguage(g.load())); err != nil {
 		return nil, fmt.Errorf("load the grammar: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, parseTimeout)
-	defer cancel()
+	text = append(slices.Clip(text), '\n') // some grammars need the last line ended
 	// The binding keeps a copy of every chunk, so chunks are small. It never
 	// frees a progress callback, so time is up when the input seems to end.
 	const chunk = 1 << 10
 	var stopped error
-	text := g.legible(src)
 	tree := parser.ParseWithOptions(func(offset int, _ sitter.Point) []byte {
 		if stopped = ctx.Err(); stopped != nil || offset >= len(text) {
 			return nil
@@ -49,7 +71,15 @@ func parseWithGrammar(ctx context.Context, l language, src []byte) (syntaxTree, 
 		tree.Close()
 		return nil, fmt.Errorf("the parser was stopped: %w", stopped)
 	}
-	return &sitterTree{l, g, src, tree, tree.RootNode()}, nil
+	return &sitterTree{l, g, src, text, tree, tree.RootNode()}, nil
+}
+
+// damage counts the lines that did not parse.
+func (t *sitterTree) damage() (lines int) {
+	for _, f := range t.faults() {
+		lines += f.through - f.Line + 1
+	}
+	return lines
 }
 
 func (t *sitterTree) close() { t.tree.Close() }
@@ -119,9 +149,9 @@ func (t *sitterTree) isIdentifier(word span) bool {
 	kind, whole := n.Kind(), t.span(n)
 	switch {
 	case kind == "preproc_arg": // the body of a macro is left unparsed
-		return !slices.ContainsFunc(macroNoise().FindAllIndex(t.src[whole.start:whole.end], -1), func(noise []int) bool {
-			return noise[0] <= word.start-whole.start && word.start-whole.start < noise[1]
-		})
+		return t.isCodeIn(whole, word)
+	case t.parsed[word.start] != t.src[word.start] && !isComment(kind) && !strings.HasPrefix(kind, "string_") && kind != "jsx_text":
+		return t.isCodeIn(span{lineStart(t.src, word.start), lineEnd(t.src, word.start)}, word)
 	case kind == "string_content" && t.language == kotlin:
 		return t.src[word.start-1] == '$' && t.nodeAt(word.start-1).Kind() != "escape_sequence"
 	case kind == "string_content" && t.language == rust:
@@ -132,7 +162,15 @@ func (t *sitterTree) isIdentifier(word span) bool {
 		(whole.start == word.start || whole.start == word.start-1 && strings.IndexByte("#$", t.src[whole.start]) >= 0)
 }
 
-var macroNoise = sync.OnceValue(func() *regexp.Regexp {
+// isCodeIn judges a word in a stretch that the grammar did not take apart.
+func (t *sitterTree) isCodeIn(stretch, word span) bool {
+	offset := word.start - stretch.start
+	return !slices.ContainsFunc(stringsAndComments().FindAllIndex(t.src[stretch.start:stretch.end], -1), func(match []int) bool {
+		return match[0] <= offset && offset < match[1]
+	})
+}
+
+var stringsAndComments = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//.*|(?s:/\*.*?\*/)`)
 })
 
