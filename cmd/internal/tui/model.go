@@ -55,6 +55,7 @@ type model struct {
 	painted     time.Time
 	alarm       *time.Timer // the one wake-up that is due; an idle screen has none
 	interrupted time.Time   // the last Ctrl+C
+	commanded   time.Time   // when a /command was sent, if that was the last key
 	drafted     string
 	leaving     bool
 	abandon     bool // leave without waiting for the work
@@ -149,6 +150,7 @@ func (m *model) flush() {
 func (m *model) key(key tea.KeyMsg) {
 	defer m.reportDraft()
 	name := key.String()
+	m.commanded = time.Time{}
 	if name != "ctrl+c" {
 		defer func() { m.interrupted = time.Time{} }()
 	}
@@ -271,6 +273,9 @@ func (m *model) submit() {
 	}
 	defer m.prompt.remember(line) // the work need not wait for the disk
 	m.reportDraft()
+	if strings.HasPrefix(line, "/") {
+		m.commanded = time.Now()
+	}
 	// A line may not overtake one that waits, nor go to work that is ending.
 	typedAhead := slices.ContainsFunc(m.queue, func(j job) bool { return j.run == nil })
 	if m.running != nil && !m.running.cancelled && !typedAhead && m.handler.Steer(line) {
@@ -316,7 +321,7 @@ func (m *model) startNext() {
 
 func (m *model) finish(err error) {
 	m.running = nil
-	m.output.endStream()
+	m.output.rest()
 	switch {
 	case errors.Is(err, ui.ErrExit):
 		m.leave()

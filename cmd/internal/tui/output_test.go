@@ -33,7 +33,7 @@ func TestTurn(t *testing.T) {
 			r.cue()
 		}
 		r.WaitFor("That is all.\n\n25.0 tokens/s · 90% of 1000 cached · first token in 1.00s")
-		r.count(1, "bash go test", "✗ bash go test ./...\n  --- FAIL: TestSum\n  exit status 1", "The fix", "修正しました 🎉", "func sum", "日本語.go │     7", "context 75%")
+		r.count(1, "bash go test", "✗ bash go test ./...\n  --- FAIL: TestSum\n  exit status 1", "The fix", "修正しました", "🎉", "func sum", "日本語.go │     7", "context 75%")
 		raw := r.Raw()
 		if styled := regexp.MustCompile("\x1b\\[[0-9;]*m").MatchString(raw); styled != (columns == 200) {
 			t.Errorf("styled = %v with %s", styled, environ)
@@ -232,6 +232,26 @@ func TestIdleScreenSleeps(t *testing.T) {
 		draw(m, nil)
 		if due := m.alarm.Stop(); due != (progress.Label != "") {
 			t.Errorf("with progress %+v, a wake-up is due: %v", progress, due)
+		}
+	}
+}
+
+func TestWorkTakesItsSpinnerAlong(t *testing.T) {
+	m, _ := offline(80, 24)
+	m.output.show(agent.Delta{Delta: chat.Delta{Reasoning: "hmm"}})
+	m.finish(nil)
+	if m.animated(time.Now()) {
+		t.Error("the screen still waits")
+	}
+}
+
+func TestCommandsMenuTakesKeysAtOnce(t *testing.T) {
+	for _, asked := range []form{&choice{options: []string{"a"}}, &approval{}} {
+		m, _ := offline(80, 24)
+		m.commanded = time.Now()
+		m.ask(&question{form: asked})
+		if _, menu := asked.(*choice); m.questions[0].focused != menu {
+			t.Errorf("%T has the keys: %v", asked, !menu)
 		}
 	}
 }

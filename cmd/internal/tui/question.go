@@ -49,6 +49,11 @@ type question struct {
 	spilled bool // about was too tall, and is in the scrollback
 }
 
+func (q *question) permission() bool {
+	_, is := q.form.(*approval)
+	return is
+}
+
 // timed reports whether the question waits for a moment to pass.
 func (q *question) timed(draftEmpty bool) bool {
 	if a, ok := q.form.(*approval); ok && q.focused {
@@ -60,6 +65,8 @@ func (q *question) timed(draftEmpty bool) bool {
 func (m *model) ask(q *question) {
 	m.output.endStream()
 	m.prompt.dismiss()
+	// Whoever has just sent a command expects its menu, and is not kept waiting.
+	q.focused = !q.permission() && m.prompt.Empty() && time.Since(m.commanded) < time.Second
 	m.questions = append(m.questions, q)
 	if m.leaving {
 		m.settle(q, context.Canceled)
@@ -71,7 +78,7 @@ func (m *model) settle(q *question, err error) {
 	if i := slices.Index(m.questions, q); i >= 0 {
 		m.questions = slices.Delete(m.questions, i, i+1)
 		if err == nil {
-			if _, permission := q.form.(*approval); !permission && !q.spilled {
+			if !q.permission() && !q.spilled {
 				m.output.add(q.form.about(m.output.layout)...)
 			}
 			m.output.add(q.form.record(m.output.layout)...)
@@ -82,7 +89,7 @@ func (m *model) settle(q *question, err error) {
 
 func (m *model) backOut() {
 	q := m.questions[0]
-	if _, permission := q.form.(*approval); permission {
+	if q.permission() {
 		m.cancel()
 	}
 	m.settle(q, context.Canceled)

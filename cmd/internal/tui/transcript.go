@@ -102,8 +102,7 @@ func (t *transcript) show(event agent.Event) {
 		t.delta(delta.Delta)
 		return
 	}
-	t.activity, t.reading, t.callBytes = "", nil, 0
-	t.endStream()
+	t.rest()
 	switch event := event.(type) {
 	case agent.Usage:
 		if t.status.Timings {
@@ -130,6 +129,12 @@ func (t *transcript) show(event agent.Event) {
 			t.print(ending.Tone, ending.Text)
 		}
 	}
+}
+
+// rest ends the signs that the model is at work.
+func (t *transcript) rest() {
+	t.activity, t.reading, t.callBytes = "", nil, 0
+	t.endStream()
 }
 
 func (t *transcript) delta(delta chat.Delta) {
