@@ -78,7 +78,7 @@ type choice struct {
 func (s *Set) choices(ctx context.Context, about *subject) []choice {
 	var all []choice
 	name, total := s.name(about.abs), countLines(about.content)
-	short := total <= maxWholeLines && len(about.content) <= pageRoom
+	short := total <= maxWholeLines && len(about.content) <= pageRoom(ctx)
 	if about.named && (short || len(about.symbols()) == 0) {
 		if shown, err := viewFile(ctx, about.version); err == nil {
 			all = append(all, choice{shown, name})
@@ -94,7 +94,7 @@ func (s *Set) choices(ctx context.Context, about *subject) []choice {
 		}
 	}
 	if about.named && len(about.symbols()) > 0 {
-		all = append(all, choice{viewOutline(about.version, about.symbols(), total), name})
+		all = append(all, choice{viewOutline(ctx, about.version, about.symbols(), total), name})
 	}
 	return all
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// pageRoom is the most text in a result, less what its closing note takes.
-	pageRoom = tools.MaxOutput - 512
+	// noteRoom is kept free in a result for the notes around its text.
+	noteRoom = 256
 	// glanceRoom is what is shown of a long file that has no outline, unless lines are asked for.
 	glanceRoom = 4 << 10
 	// maxLine is the longest line that is shown whole; of a longer one, cutLine bytes are.
@@ -23,6 +23,10 @@ const (
 	// scanBuffer is also the most that is held of any line.
 	scanBuffer = 256 << 10
 )
+
+// pageRoom returns how much of a file one result may show. Were the gate to cut
+// it, lines would count as read that the model never saw.
+func pageRoom(ctx context.Context) int { return max(tools.Limit(ctx)-noteRoom, noteRoom) }
 
 // page is a run of a file's lines.
 type page struct {
@@ -69,9 +73,9 @@ func readPage(ctx context.Context, from io.Reader, want lines, room int) (page, 
 		if number < want.first {
 			continue
 		}
-		tooLong := length > maxLine || len(line) > maxLine
+		tooLong := length > maxLine || len(line) > min(maxLine, pageRoom(ctx))
 		if tooLong {
-			line = fmt.Sprintf("%s[... cut: the line has %d bytes]\n", tools.Head(line, cutLine), length)
+			line = fmt.Sprintf("%s[... cut: the line has %d bytes]\n", tools.Head(line, min(cutLine, room/2)), length)
 		}
 		if shown.more = want.last > 0 && number > want.last || text.Len() > 0 && text.Len()+len(line) > room; shown.more {
 			break

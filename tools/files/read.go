@@ -70,7 +70,7 @@ func (s *Set) planRead(_ context.Context, args tools.Args) (tools.Action, error)
 		case want == lines{}:
 			shown, err = viewFile(ctx, file)
 		default:
-			shown, err = viewLines(ctx, file, want, pageRoom)
+			shown, err = viewLines(ctx, file, want, pageRoom(ctx))
 		}
 		if err != nil {
 			return tools.Outcome{}, s.failure("read", abs, err)
@@ -82,22 +82,22 @@ func (s *Set) planRead(_ context.Context, args tools.Args) (tools.Action, error)
 
 // viewFile shows a short file whole, and of a long one the outline or else the start.
 func viewFile(ctx context.Context, file version) (view, error) {
-	total, room := countLines(file.content), pageRoom
-	if total > maxWholeLines || len(file.content) > pageRoom {
+	total, room := countLines(file.content), pageRoom(ctx)
+	if total > maxWholeLines || len(file.content) > pageRoom(ctx) {
 		if symbols := symbolsOf(file); len(symbols) > 0 {
-			return viewOutline(file, symbols, total), nil
+			return viewOutline(ctx, file, symbols, total), nil
 		}
 	}
-	if len(file.content) > pageRoom {
-		room = glanceRoom
+	if len(file.content) > pageRoom(ctx) {
+		room = min(room, glanceRoom)
 	}
 	return viewLines(ctx, file, lines{}, room)
 }
 
-func viewOutline(file version, symbols []code.Symbol, total int) view {
+func viewOutline(ctx context.Context, file version, symbols []code.Symbol, total int) view {
 	text := legible(code.Outline(symbols))
-	if len(text) > pageRoom {
-		text = tools.Head(text, pageRoom) + "[the outline is cut here; find other symbols with grep]"
+	if len(text) > pageRoom(ctx) {
+		text = tools.Head(text, pageRoom(ctx)) + "[the outline is cut here; find other symbols with grep]"
 	}
 	return view{file: file, text: fmt.Sprintf("[outline of %d lines; read a symbol or some lines]\n%s", total, text)}
 }
@@ -152,16 +152,16 @@ func viewSymbols(ctx context.Context, file version, all, wanted []code.Symbol) (
 		inside := slices.DeleteFunc(slices.Clone(all), func(other code.Symbol) bool { return other.Start < symbol.Start || other.End > symbol.End })
 		var shown view
 		if length := symbol.EndLine - symbol.StartLine + 1; length > maxWholeLines && len(inside) > 1 {
-			shown = viewOutline(file, inside, length)
+			shown = viewOutline(ctx, file, inside, length)
 		} else {
 			var err error
-			if shown, err = viewLines(ctx, file, lines{symbol.StartLine, symbol.EndLine}, pageRoom); err != nil {
+			if shown, err = viewLines(ctx, file, lines{symbol.StartLine, symbol.EndLine}, pageRoom(ctx)); err != nil {
 				return view{}, err
 			}
 		}
 		if result.text != "" {
-			if len(result.text)+len(shown.text) > pageRoom {
-				result.text += "[no room for " + tools.Head(symbol.Name, maxQuotedLine) + " and later symbols; read them next]"
+			if len(result.text)+len(shown.text) > pageRoom(ctx) {
+				result.text += "[no room for the other symbols; read them next]"
 				break
 			}
 			result.text += "\n"
@@ -185,13 +185,14 @@ func readHuge(ctx context.Context, abs string, want lines) (string, error) {
 	case isBinary(string(start)):
 		return "", errBinary(info)
 	case want.first < 0:
-		return lastLines(file, info.Size(), -want.first, pageRoom)
+		return lastLines(file, info.Size(), -want.first, pageRoom(ctx))
 	case want == lines{}:
-		end, err := lastLines(file, info.Size(), glanceTail, glanceRoom/2)
+		half := min(glanceRoom, pageRoom(ctx)) / 2
+		end, err := lastLines(file, info.Size(), glanceTail, half)
 		return fmt.Sprintf("%s\n[... %s in all; use grep, or start_line (negative counts from the end) ...]\n%s",
-			strings.TrimSuffix(tools.Head(legible(string(start)), glanceRoom/2), "\n"), size(info.Size()), end), err
+			strings.TrimSuffix(tools.Head(legible(string(start)), half), "\n"), size(info.Size()), end), err
 	}
-	shown, err := readPage(ctx, file, want, pageRoom)
+	shown, err := readPage(ctx, file, want, pageRoom(ctx))
 	return shown.text + shown.note(want, size(info.Size())), err
 }
 

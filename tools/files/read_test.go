@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"homecode/tools"
 )
 
 func TestRead(t *testing.T) {
@@ -58,6 +60,19 @@ func TestPagesAddUpToTheFile(t *testing.T) {
 		t.Errorf("the pages hold %d bytes of %d", read.Len(), log.Len())
 	}
 	b.does("Wrote", "write_file", "a.log", "")
+}
+
+func TestReadKeepsToASmallWindow(t *testing.T) {
+	const limit = 1000
+	b := newBench(t, "a.go", longGo(30), "a.txt", strings.Repeat("some words\n", 150), "wide.txt", strings.Repeat("x", 2000), "long.go", longGo(400))
+	for _, path := range []string{"a.go", "a.txt", "wide.txt", "long.go"} {
+		action, err := b.plan("read_file", path)
+		b.must(err)
+		if outcome, err := action.Run(tools.WithLimit(t.Context(), limit)); err != nil || len(outcome.Output) > limit {
+			t.Errorf("%s gave %d bytes, %v", path, len(outcome.Output), err)
+		}
+		b.refuses("not read all", "write_file", path, "package a\n")
+	}
 }
 
 func TestHugeFiles(t *testing.T) {

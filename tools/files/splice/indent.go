@@ -18,7 +18,7 @@ var (
 	startsComment  = lazy(`^(#|//|/?\*)`)
 	startsLabel    = lazy(`^\s*(case\b|default:)`)
 	startsTopLevel = lazy(`^(@|(async )?def |class |if __name__|#+ |[\w.-]+:( |$))`)
-	insideBlock    = lazy(`\((self|cls)\b|^(try:|@(property|staticmethod|classmethod))`)
+	insideBlock    = lazy(`\((self|m?cls)\b|^(try:|(return|yield|await|raise|self)\b|@(property|staticmethod|classmethod))`)
 )
 
 // lazy compiles a pattern on first use.
@@ -53,7 +53,7 @@ func placeExact(text string, match span, req request) (at span, replacement stri
 		return match, req.replacement, true
 	case indentedForFile(skipped+first, visible(strings.Split(req.old, "\n")), shown):
 		return whole, req.replacement, true
-	case !blank(req.old[len(first):]) || !indentedForQuote(skipped+first, first, lines):
+	case !blank(req.old[len(first):]) || !indentedForQuote(skipped+first, first, lines, endsTopLevel(text[lineEnd(text, match.start):])):
 		return match, req.replacement, true
 	}
 	last := lines[len(lines)-1]
@@ -73,7 +73,8 @@ func indentedForFile(actualFirst string, old, replacement []string) bool {
 
 // indentedForQuote judges, by its second visible line, whether a replacement for
 // one line is indented relative to the quoted line rather than to the file's.
-func indentedForQuote(actual, quoted string, lines []string) bool {
+// With atEnd, what follows in the file is at the top level.
+func indentedForQuote(actual, quoted string, lines []string, atEnd bool) bool {
 	shown := visible(lines)
 	if len(shown) == 1 {
 		return len(lines) > 1 && sameIndent(shown[0], quoted)
@@ -90,12 +91,20 @@ func indentedForQuote(actual, quoted string, lines []string) bool {
 		return opens && fromQuote == 0
 	case opens && (!startsLabel().MatchString(second) || strings.HasPrefix(first, "match ")):
 		return fromQuote > 0 && fromQuote <= tabWidth && fromFile <= 0
-	case blank(lines[1]) && startsTopLevel().MatchString(second) && !insideBlock().MatchString(second):
-		return false
+	case blank(lines[1]) && width(second) == 0 && (atEnd || startsTopLevel().MatchString(second)):
+		return fromQuote == 0 && !blank(lines[2]) && insideBlock().MatchString(second)
 	case continues().MatchString(first + "\n" + second):
-		return fromQuote >= 0 && fromFile < 0
+		return fromQuote >= 0 && fromQuote <= tabWidth && fromFile < 0
 	}
 	return fromQuote == 0
+}
+
+// endsTopLevel reports whether the first visible line of rest, if any, starts
+// something new at the top level.
+func endsTopLevel(rest string) bool {
+	_, lines, _ := trimBlankLines(rest)
+	next := lines[:lineEnd(lines, 0)]
+	return width(next) == 0 && !closesBlock().MatchString(next)
 }
 
 // opensString reports whether a line starts a long string, whose indentation is

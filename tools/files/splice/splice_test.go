@@ -33,6 +33,8 @@ func TestApply(t *testing.T) {
 		{"exact, block closed", "func a() {\n\tb()\n}\n", "b()", "b()\n}\n\nfunc c() {\n\td()", "func a() {\n\tb()\n}\n\nfunc c() {\n\td()\n}\n"},
 		{"exact, comment with a colon", "def f():\n    a()\n", "a()", "# Steps:\n    a()", "def f():\n    # Steps:\n    a()\n"},
 		{"exact, cases beside their switch", "func a() {\n\tb()\n}\n", "b()", "switch {\n\tcase c:\n\t}", "func a() {\n\tswitch {\n\tcase c:\n\t}\n}\n"},
+		{"exact, statement after a function", "def f():\n    a()\n", "a()", "a()\n\nLIMIT = 2", "def f():\n    a()\n\nLIMIT = 2\n"},
+		{"exact, paragraph within a function", "def f():\n    a()\n    c()\n", "a()", "a()\n\nb()", "def f():\n    a()\n\n    b()\n    c()\n"},
 		{"exact, tabs", "func a() {\n\tb()\n}\n", "b()", "if c {\n    b()\n}", "func a() {\n\tif c {\n\t\tb()\n\t}\n}\n"},
 		{"exact, long string", "def f():\n    s = 1\n", "s = 1", "s = \"\"\"\na\n\"\"\"", "def f():\n    s = \"\"\"\na\n\"\"\"\n"},
 		{"two spaces for four", pump, "  def run(self):\n    self.stop()", "  def run(self):\n    if a:\n      self.stop()", strings.Replace(pump, "self.stop()", "if a:\n            self.stop()", 1)},
