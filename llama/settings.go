@@ -26,7 +26,17 @@ type Settings struct {
 	// DraftHead is set when the file has a multi-token prediction head.
 	DraftHead bool     `json:"draft_head,omitempty"`
 	Sampling  Sampling `json:"sampling"`
+	// HostCacheMiB bounds the RAM in which the server parks a conversation
+	// while another has its only slot. Zero means DefaultHostCacheMiB.
+	HostCacheMiB int `json:"host_cache_mib,omitempty"`
 }
+
+// What the server may keep in RAM beside the model and its slots.
+const (
+	DefaultHostCacheMiB = 1024
+	// Checkpoints is how many copies of its recurrent state or sliding window a slot keeps.
+	Checkpoints = 4
+)
 
 // Class is a kind of attention cache.
 type Class string

@@ -38,7 +38,21 @@ func SlidingWindow(seed uint64) Model {
 
 // Hybrid returns a random model of Qwen3.5's architecture: three recurrent
 // layers, then one with attention.
-func Hybrid(seed uint64) Model {
+func Hybrid(seed uint64) Model { return hybrid(seed).Model }
+
+// HybridWithDraftHead returns a Hybrid model that has a multi-token prediction head.
+func HybridWithDraftHead(seed uint64) Model {
+	const head = 4
+	b := hybrid(seed)
+	b.sizes["block_count"], b.sizes["nextn_predict_layers"] = head+1, 1
+	b.feedForward(head)
+	b.gatedAttention(head)
+	b.weights(head, "nextn.eh_proj", width, 2*width)
+	b.norms(head, width, "nextn.enorm", "nextn.hnorm", "nextn.shared_head_norm")
+	return b.Model
+}
+
+func hybrid(seed uint64) *builder {
 	b := newBuilder("qwen35", 4, seed)
 	maps.Copy(b.sizes, map[string]any{
 		"full_attention_interval": 4,
@@ -52,12 +66,8 @@ func Hybrid(seed uint64) Model {
 	for layer := range 3 {
 		b.recurrence(layer)
 	}
-	b.attention(3, 2*width) // queries and their gate
-	b.norms(3, headSize, "attn_q_norm", "attn_k_norm")
-	for layer := range 4 {
-		b.norms(layer, width, "post_attention_norm")
-	}
-	return b.Model
+	b.gatedAttention(3)
+	return b
 }
 
 type builder struct {
@@ -93,10 +103,7 @@ func newBuilder(architecture string, layers int, seed uint64) *builder {
 	}
 	b.tensors = outerTensors(embedding, output)
 	for layer := range layers {
-		b.norms(layer, width, "attn_norm")
-		for _, name := range []string{"ffn_gate", "ffn_up", "ffn_down"} {
-			b.weights(layer, name, width, width)
-		}
+		b.feedForward(layer)
 	}
 	return b
 }
@@ -116,7 +123,22 @@ func (b *builder) attention(layer, queries int) {
 	b.weights(layer, "attn_output", width, width)
 }
 
+func (b *builder) gatedAttention(layer int) {
+	b.attention(layer, 2*width) // queries and their gate
+	b.norms(layer, headSize, "attn_q_norm", "attn_k_norm")
+	b.norms(layer, width, "post_attention_norm")
+}
+
+// feedForward adds what every layer has.
+func (b *builder) feedForward(layer int) {
+	b.norms(layer, width, "attn_norm")
+	for _, name := range []string{"ffn_gate", "ffn_up", "ffn_down"} {
+		b.weights(layer, name, width, width)
+	}
+}
+
 func (b *builder) recurrence(layer int) {
+	b.norms(layer, width, "post_attention_norm")
 	b.weights(layer, "attn_qkv", 3*width, width)
 	b.weights(layer, "attn_gate", width, width)
 	b.weights(layer, "ssm_conv1d", 3*width, 4)
