@@ -16,7 +16,7 @@ var ErrNoTerminal = errors.New("there is no terminal to ask on")
 // ErrNoOptions is what Choose gives for an empty list.
 var ErrNoOptions = errors.New("there is nothing to choose from")
 
-// ErrExit, returned by Handler.Submit, closes the screen without an error.
+// ErrExit closes the screen without an error when Handler.Submit returns it.
 var ErrExit = errors.New("exit")
 
 // Screen shows what happens and asks the user. Its methods are safe for

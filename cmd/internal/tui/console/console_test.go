@@ -2,7 +2,6 @@ package console
 
 import (
 	"bufio"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +20,7 @@ func TestPastesAreTakenOutInOrder(t *testing.T) {
 	}
 	for buffer := make([]byte, 256); ; {
 		n, err := in.Read(buffer)
-		if err == io.EOF {
+		if err != nil {
 			break
 		}
 		got = append(got, string(buffer[:n]))
