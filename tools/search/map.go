@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,15 +74,13 @@ func (s searcher) sketch(ctx context.Context, show func(string)) {
 		next.cost = next.nextCost()
 		// On macOS, opening the folders of a home folder would ask for the user's consent.
 		if entry.IsDir() && !tools.Within(s.ws.Dir, s.ws.Home) {
-			child := &mapFolder{path: filepath.Join(next.path, name), cost: next.cost + 3}
+			child := &mapFolder{path: filepath.Join(next.path, name)}
 			// A folder that only holds another, as Java's do, is part of its name.
 			for child.entries = s.mapEntries(child.path); len(child.entries) == 1 && child.entries[0].IsDir(); child.entries = s.mapEntries(child.path) {
 				name += "/" + child.entries[0].Name()
 				child.path = filepath.Join(next.path, name)
 			}
-			if isAside(name) {
-				child.cost += 8
-			}
+			child.cost = startCost(child)
 			folders = append(folders, child)
 		}
 		next.shown = append(next.shown, walk.Printable(name)+slash(entry))
@@ -93,10 +92,24 @@ func (s searcher) sketch(ctx context.Context, show func(string)) {
 	}
 }
 
+// startCost favours shallow folders, well-filled ones, and the usual homes of source code.
+func startCost(f *mapFolder) float64 {
+	cost := 4*float64(1+strings.Count(f.path, "/")) - min(math.Log2(float64(1+len(f.entries))), 5)/2
+	if isAside(f.path) {
+		return cost + 8
+	} else if top, _, _ := strings.Cut(f.path, "/"); top == "src" || top == "lib" || top == "packages" {
+		return cost / 3
+	}
+	return cost
+}
+
 func (f *mapFolder) nextCost() float64 {
 	cost := 1.0
 	if entry := f.entries[len(f.shown)]; entry.IsDir() {
 		cost = 0.3
+		if f.path == "." {
+			cost = 0.1
+		}
 	} else if isAside(entry.Name()) {
 		cost = 4
 	}

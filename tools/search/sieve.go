@@ -8,9 +8,9 @@ import (
 )
 
 // sieve is a lazily built automaton that finds the lines that a program may
-// match, at one table look-up a byte; package regexp is some twenty times
-// slower. It lets through too much, never too little: word boundaries always
-// hold, and all characters outside ASCII are alike.
+// match, at one table look-up a byte; package regexp is many times
+// slower. It lets through too much, never too little: to it, all characters
+// outside ASCII are alike.
 type sieve struct {
 	program *syntax.Prog
 	// table holds 256 transitions for each state. A state is its offset in the table.
@@ -27,6 +27,8 @@ const (
 	maxStates = 1024
 	// maxProgram keeps every instruction's number a valid rune.
 	maxProgram = 20_000
+	// afterWord among a state's threads says that the last byte was part of a word.
+	afterWord = maxProgram
 )
 
 func newSieve(program *syntax.Prog) *sieve {
@@ -69,30 +71,42 @@ func (s *sieve) step(state int32, b byte) (next int32) {
 	if next = s.table[int(state)+int(b)]; next != unknown {
 		return next
 	}
-	var here, moved []uint32
+	var waiting, moved []uint32
+	previous := ' '
 	for _, pc := range s.threads[state/256] {
-		here = append(here, uint32(pc))
-		if inst := &s.program.Inst[pc]; consumes(inst, b) {
+		if pc == afterWord {
+			previous = 'a'
+		} else {
+			waiting = append(waiting, uint32(pc))
+		}
+	}
+	holds := syntax.EmptyOpContext(previous, rune(b))
+	if b == '\n' || b == '\r' {
+		holds |= syntax.EmptyEndLine | syntax.EmptyEndText
+	}
+	if state == 0 {
+		holds |= syntax.EmptyBeginLine | syntax.EmptyBeginText
+	}
+	matched := false
+	for _, pc := range s.follow(waiting, holds) {
+		inst := &s.program.Inst[pc]
+		if matched = matched || inst.Op == syntax.InstMatch; consumes(inst, b) {
 			moved = append(moved, inst.Out)
 		}
 	}
 	if !utf8.RuneStart(b) {
-		moved = append(moved, here...)
-	}
-	holds := syntax.EmptyOp(0)
-	if b == '\n' || b == '\r' {
-		holds = syntax.EmptyEndLine | syntax.EmptyEndText
-		if state == 0 {
-			holds |= syntax.EmptyBeginLine | syntax.EmptyBeginText
-		}
+		moved = append(moved, waiting...)
 	}
 	switch {
-	case slices.ContainsFunc(s.follow(here, holds), func(pc rune) bool { return s.program.Inst[pc].Op == syntax.InstMatch }):
+	case matched:
 		next = accepted
 	case b == '\n':
 		next = 0
 	default:
 		threads := s.follow(append(moved, uint32(s.program.Start)), 0)
+		if syntax.IsWordChar(rune(b)) {
+			threads = append(threads, afterWord)
+		}
 		if len(s.threads) == maxStates {
 			s.reset()
 			return s.state(threads)
@@ -120,7 +134,6 @@ func consumes(inst *syntax.Inst, b byte) bool {
 // where the assertions in holds are true.
 func (s *sieve) follow(from []uint32, holds syntax.EmptyOp) (threads []rune) {
 	clear(s.seen)
-	holds |= syntax.EmptyWordBoundary | syntax.EmptyNoWordBoundary
 	for stack := slices.Clone(from); len(stack) > 0; {
 		pc := stack[len(stack)-1]
 		if stack = stack[:len(stack)-1]; s.seen[pc] {

@@ -36,7 +36,7 @@ func chains(changes []change) map[string][]change {
 func (l *Log) revert(now entry, chain []change) (_ entry, err error) {
 	for _, c := range slices.Backward(chain) {
 		want := c.Before
-		if now.Kind == want.Kind && now.Kind == c.After.Kind && now.Mode != c.After.Mode {
+		if c.Before.Kind == c.After.Kind && now.Kind == want.Kind && now.Mode != c.After.Mode {
 			want.Mode = now.Mode
 		}
 		switch {

@@ -114,6 +114,7 @@ func TestRoundTrip(t *testing.T) {
 		"edit, create, remove":  {script: "echo x >> a; echo n > new; : > empty; rm b; printf '\\0\\2' > bin"},
 		"modes":                 {script: "chmod 4755 a; chmod 700 d"},
 		"folders":               {script: "rm -r d; mkdir -p x/y/z"},
+		"read-only folder":      {script: "mkdir r; echo x > r/x; chmod 555 r"},
 		"swaps":                 {script: "rm -r d a; echo d > d; mkdir a; echo in > a/in"},
 		"symlinks":              {script: "rm -r d b; ln -s /nowhere d; ln -s a b"},
 		"moves":                 {script: "mv d moved; mv a A; mv b bin"},
@@ -139,6 +140,7 @@ func TestRoundTrip(t *testing.T) {
 				f.reopened().redo()
 				f.expect("after redo", after)
 			}
+			f.undo() // a read-only folder would outlast the test
 		})
 	}
 }
@@ -244,7 +246,7 @@ func TestTurnsAndMarks(t *testing.T) {
 	}
 }
 
-// mutate changes something at random below root, and never follows a link.
+// mutate changes a path at random.
 func mutate(random *rand.Rand, path string) {
 	_ = os.MkdirAll(filepath.Dir(path), 0o755)
 	info, err := os.Lstat(path)
