@@ -118,10 +118,10 @@ func request[T any](ctx context.Context, c *client, timeout time.Duration, send 
 }
 
 // isRefusal tells a working server's error reply from a broken connection.
-// The SDK reports the second kind with codes from the range left to implementations.
+// The SDK reports the second kind with the codes -32003 to -32005.
 func isRefusal(err error) bool {
 	reply, ok := errors.AsType[*jsonrpc.Error](err)
-	return ok && (reply.Code > -32001 || reply.Code < -32005)
+	return ok && (reply.Code > -32003 || reply.Code < -32005)
 }
 
 type silence time.Duration

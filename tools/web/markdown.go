@@ -60,11 +60,19 @@ func convert(ctx context.Context, content *html.Node) (string, error) {
 		}
 		return converter.RenderTryNext
 	}, 0)
+	// The base plugin writes < and > as entities, so they pass it disguised as noncharacters.
+	conversion.Register.TextTransformer(replacing("<", "\uFDD0", ">", "\uFDD1"), converter.PriorityEarly)
+	conversion.Register.TextTransformer(replacing("\uFDD0", "<", "\uFDD1", ">"), converter.PriorityLate)
 	text, err := conversion.ConvertNode(content)
 	if err != nil {
 		return "", err
 	}
 	return string(text), ctx.Err()
+}
+
+func replacing(pairs ...string) converter.HandleTextTransformFunc {
+	replacer := strings.NewReplacer(pairs...)
+	return func(_ converter.Context, text string) string { return replacer.Replace(text) }
 }
 
 func attribute(node *html.Node, name string) string { return dom.GetAttributeOr(node, name, "") }
