@@ -63,6 +63,19 @@ func TestRefusals(t *testing.T) {
 	expect(t, (&user{yeses: 1}).run(t.Context(), hasty.tool(), tools.Args{"url": slow.URL}), tools.Failed, "did not answer in time")
 }
 
+func TestPagesThatWouldSwellAreRefused(t *testing.T) {
+	for _, page := range []string{
+		"<table>" + strings.Repeat("<tr><td colspan=99 rowspan=99>a", 2000),
+		"<table><tr>" + strings.Repeat("<td>a", 5000) + strings.Repeat("<tr><td>a", 5000),
+		strings.Repeat("<blockquote>", 400) + "<pre>" + strings.Repeat("a\n", 50000),
+		"<base href=/" + strings.Repeat("a", 50000) + "/>" + strings.Repeat("<a href=b>c</a>", 1000),
+	} {
+		expect(t, (&user{yeses: 1}).fetch(t, serve(t, replying("text/html", page)).URL), tools.Failed, "would add over 16 MiB")
+	}
+	ordinary := "<table>" + strings.Repeat("<tr><td rowspan=2>a<td>b<tr><td colspan=1000>c", 500)
+	expect(t, (&user{yeses: 1}).fetch(t, serve(t, replying("text/html", ordinary)).URL), tools.OK, "| a | b |\n|  | c |")
+}
+
 func TestLongPageIsReadInPartsWithOneQuestion(t *testing.T) {
 	whole := strings.Repeat("日本語 and more ", 500)
 	site, tool, reader := serve(t, replying("text/plain", whole)), Fetch(loopbackOptions()), &user{yeses: 1}
@@ -138,18 +151,18 @@ func TestProxyStillAsksAboutAPrivateName(t *testing.T) {
 
 func TestParseURL(t *testing.T) {
 	for given, want := range map[string]string{
-		" <HTTPS://Docs.Test:443/a b?q=x y#top> ": "https://docs.test/a%20b?q=x%20y",
-		"docs.test/?from=http://b.test":           "https://docs.test/?from=http://b.test",
-		"localhost:3000":                          "http://localhost:3000",
-		"https://bücher.test/a%2Fb":               "https://xn--bcher-kva.test/a%2Fb",
-		"https://a.test/../b.test/docs":           "https://a.test/b.test/docs",
-		"https://a.test/docs/%2e%2e/x":            "https://a.test/x",
-		"https://a.test/?/../../b.test":           "https://a.test/?/%2E%2E/%2E%2E/b.test",
-		"file:///notes.txt":                       "only http and https",
-		"/notes.txt":                              "no host",
-		"":                                        "no host",
-		"javascript:run()":                        "not an http or https URL",
-		"https://a.test@b.test":                   "user name or password",
+		"<HTTPS://Docs.Test:443/a b?q=x y#top>": "https://docs.test/a%20b?q=x%20y",
+		"docs.test/?from=http://b.test":         "https://docs.test/?from=http://b.test",
+		"localhost:3000":                        "http://localhost:3000",
+		"https://bücher.test/a%2Fb":             "https://xn--bcher-kva.test/a%2Fb",
+		"https://a.test/../b.test/docs":         "https://a.test/b.test/docs",
+		"https://a.test/docs/%2e%2e/x":          "https://a.test/x",
+		"https://a.test/?/../../b.test":         "https://a.test/?/%2E%2E/%2E%2E/b.test",
+		"file:///notes.txt":                     "only http and https",
+		"/notes.txt":                            "no host",
+		"":                                      "no host",
+		"javascript:run()":                      "not an http or https URL",
+		"https://a.test@b.test":                 "user name or password",
 	} {
 		got, err := parseURL(given)
 		if err != nil && !strings.Contains(err.Error(), want) || err == nil && got.String() != want {

@@ -32,6 +32,9 @@ func markdown(ctx context.Context, source string, address *url.URL) (string, err
 			address = declared
 		}
 	}
+	if growth(document, len(address.String()), 0) > maxGrowth {
+		return "", fmt.Errorf("the tables, lists and links of this page would add over %d MiB as Markdown. Look for a simpler page", maxGrowth>>20)
+	}
 	tidy(document, address, false)
 	content := mainContent(document)
 	hasHeading := len(named(content, atom.H1)) > 0
@@ -112,8 +115,7 @@ func tidy(parent *html.Node, address *url.URL, inContent bool) {
 		case atom.Img:
 			dom.ReplaceNode(node, &html.Node{Type: html.TextNode, Data: attribute(node, "alt")})
 		case atom.Td, atom.Th:
-			// A span is written out as that many cells, so a huge one would fill the memory.
-			node.Attr = slices.DeleteFunc(node.Attr, func(a html.Attribute) bool { return strings.HasSuffix(a.Key, "span") && len(a.Val) > 2 })
+			node.Attr = slices.DeleteFunc(node.Attr, func(a html.Attribute) bool { return strings.HasSuffix(a.Key, "span") && span(a.Val) == 1 })
 		}
 	}
 }
