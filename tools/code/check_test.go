@@ -42,6 +42,7 @@ var checkCases = []checkCase{
 	{"A.java", "import module java.base;\nclass A { A() { f(); super(); switch (a) { case B.C(int x) -> f(); case D _, E _ -> f(); } } }\n", 0},
 	{"A.java", "class A {\n  int a = 1\n}\n", 2},
 	{"a.kt", "class A\ninternal constructor(val a: Int) { fun f() {} }\nfun g() {\n  final = true\n  when (a) {\n    is B if a.c -> $$\"$x\"\n  }\n}", 0},
+	{"a.kt", "fun f() {\n  val a = 1\n  get(a)\n}\n", 0},
 	{"a.kt", "fun f() {\n  g(1\n}\n", 2},
 	{"a.c", "int f( {", 0},
 	{"a.json", "{\n\"a\": 1,\n}", 3},
@@ -97,10 +98,11 @@ func TestWarnings(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for name, got := range map[string][]Problem{
-		"C":         Check(t.Context(), "a.c", []byte("int f( {")),
-		"too large": Check(t.Context(), "a.json", []byte(strings.Repeat("1", MaxSize+1))),
-		"too deep":  Check(t.Context(), "a.sh", []byte(strings.Repeat("(", MaxSize))),
-		"cancelled": Check(cancelled, "a.py", []byte("x = 1")),
+		"C":                Check(t.Context(), "a.c", []byte("int f( {")),
+		"too large":        Check(t.Context(), "a.json", []byte(strings.Repeat("1", MaxSize+1))),
+		"too deep":         Check(t.Context(), "a.sh", []byte(strings.Repeat("(", maxScriptSize))),
+		"deep in keywords": Check(t.Context(), "a.sh", []byte(strings.Repeat("if ", MaxSize/3))),
+		"cancelled":        Check(cancelled, "a.py", []byte("x = 1")),
 	} {
 		if len(got) == 0 || firstRefusal(got) != 0 {
 			t.Errorf("%s: got %+v, want warnings", name, got)

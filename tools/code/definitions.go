@@ -90,8 +90,10 @@ func declaresSeveral(node *sitter.Node) bool {
 
 func isComment(kind string) bool { return strings.HasSuffix(kind, "comment") }
 
-func isDecorator(n *sitter.Node) bool {
+func (t *sitterTree) isDecorator(n *sitter.Node) bool {
 	switch n.Kind() {
+	case "block_comment": // see hideAnnotations
+		return t.src[n.StartByte()] == '@'
 	case "annotated_expression": // Kotlin's grammar may take an annotation's arguments for an expression
 		arguments := lastChild(n)
 		return arguments.Kind() == "parenthesized_expression" && n.NamedChild(0).EndByte() == arguments.StartByte()
@@ -107,7 +109,7 @@ func (t *sitterTree) headOf(node *sitter.Node) int {
 	defer cursor.Close()
 	for {
 		n := cursor.Node()
-		if !isComment(n.Kind()) && !isDecorator(n) {
+		if !isComment(n.Kind()) && !t.isDecorator(n) {
 			if !cursor.GotoFirstChild() {
 				return t.span(n).start
 			}
@@ -133,7 +135,7 @@ func (t *sitterTree) preambleBefore(head, start int) []note {
 		if n == nil {
 			break
 		}
-		begin, decorator := t.span(n).start, isDecorator(n)
+		begin, decorator := t.span(n).start, t.isDecorator(n)
 		text := t.text(n)
 		if !decorator && (isFileComment(text) || !t.standsApart(begin)) {
 			break
@@ -165,7 +167,7 @@ func (t *sitterTree) noteEndingAt(end int) *sitter.Node {
 	}
 	var found *sitter.Node
 	for n := t.nodeAt(end - 1); n != nil && found == nil && isBlank(t.src[end:max(end, min(t.span(n).end, end+80))]); n = n.Parent() {
-		if kind := n.Kind(); isDecorator(n) || isComment(kind) && kind != "doc_comment" {
+		if kind := n.Kind(); t.isDecorator(n) || isComment(kind) && kind != "doc_comment" {
 			found = n
 		}
 	}

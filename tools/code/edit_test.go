@@ -65,6 +65,7 @@ func TestReplace(t *testing.T) {
 		{"export kept", "a.ts", "/** Doc. */\nexport default function f() {}\n", "f", "function f(a) {}", "/** Doc. */\nexport default function f(a) {}\n"},
 		{"attribute kept", "a.rs", "mod m {\n    /// Old.\n    #[test]\n    fn f() {}\n}\n", "f", "/// New.\nfn f() {}", "mod m {\n    /// New.\n    #[test]\n    fn f() {}\n}\n"},
 		{"Kotlin annotation not doubled", "a.kt", "@A(1)\nfun f() {}\n", "f", "@A(2)\nfun f() {}", "@A(2)\nfun f() {}\n"},
+		{"Kotlin annotations kept", "a.kt", "@Preview(\n  a = 1,\n)\n@Composable\nprivate fun f() {\n  g {}\n}\n", "f", "/** New. */\nfun f() {}", "/** New. */\n@Preview(\n  a = 1,\n)\n@Composable\nfun f() {}\n"},
 		{"keyword in a group", "a.go", "package p\n\nconst (\n\tA = 1 // one\n)\n", "A", "const A = 2", "package p\n\nconst (\n\tA = 2 // one\n)\n"},
 		{"object member", "a.js", "const o = {\n  f() {},\n}\n", "f", "f(a) {},", "const o = {\n  f(a) {},\n}\n"},
 		{"struct without its semicolon", "a.c", "struct s { int a; };\n", "s", "struct s { int b; }", "struct s { int b; };\n"},
@@ -126,7 +127,7 @@ func TestRename(t *testing.T) {
 		"A.java": "class X { /* x */ X X(X X) { return X(\"x\", 'x'); } }",
 		"a.c":    "#define M(X) (X + \"x\") // x\n#include <x.h>\nint X(void) { return s.X; }",
 		"a.cpp":  "namespace X { int X() { return X::X(R\"(x)\"); } }",
-		"b.kt":   "fun f() = when (a) {\n  is B if X(\"x\") -> X\n}",
+		"b.kt":   "@Named(X, \"x\")\nfun f() = when (a) {\n  is B if X(\"x\") -> X\n}",
 		"a.kt":   "fun X() = \"x $X ${X} \\$x\" + \"\"\"x $X\"\"\" // x\n",
 	} {
 		t.Run(path, func(t *testing.T) {

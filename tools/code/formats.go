@@ -138,7 +138,13 @@ func checkTOML(src []byte) []fault {
 	return []fault{fatalFault(line, strings.TrimPrefix(err.Error(), "toml: "))}
 }
 
+// maxScriptSize bounds the shell parser's stack, since keywords nest as brackets do.
+const maxScriptSize = 256 << 10
+
 func checkShell(src []byte) []fault {
+	if len(src) > maxScriptSize {
+		return unchecked(fmt.Sprintf("the script is over %d KiB", maxScriptSize>>10))
+	}
 	if nestsTooDeeply(src) {
 		return unchecked(tooDeep)
 	}

@@ -5,6 +5,7 @@ package code
 import (
 	"bytes"
 	"regexp"
+	"strings"
 	"sync"
 )
 
@@ -20,7 +21,7 @@ func gapOf(pattern string, fill byte) gap { return gap{regexp.MustCompile(patter
 var scriptGaps = sync.OnceValue(func() []gap {
 	return []gap{
 		// A generic call signature that follows another without a semicolon.
-		gapOf(`[\w\])>}'"]\r?\n(?:\s*(?://.*|/\*(?:[^*]|\*+[^*/])*\*+/))*\s*([ \t])<\w+(?:>\(| extends | = |, )`, ';'),
+		gapOf(`[\w\])>}'"]\r?\n(?:\s*(?://.*|/\*(?:[^*]|\*+[^*/])*\*+/))*\s*([ \t])<\s*\w+(?:>\(| extends\s| = |,\s)`, ';'),
 		gapOf(`\bexport (type) \*`, ' '),
 		gapOf(`\bimport (defer|source) [\w*]+ (?:as|from)\b`, ' '),
 		gapOf(`\bfrom ['"][^'"\n]*['"] ((?:with|assert) \{[^}]*\})`, ' '),
@@ -34,7 +35,7 @@ var scriptGaps = sync.OnceValue(func() []gap {
 var kotlinGaps = sync.OnceValue(func() []gap {
 	return []gap{
 		gapOf(`\bclass \w+(?:<.*>)?(\s*\n)\s*(?:@?\w+(?:\(.*\))?\s+)*constructor\b`, ' '),
-		gapOf(`\bobject ?:.*(\{\s*\})`, ' '),
+		gapOf(`(?m)^\s*(get|set)\(.+\)\s*$`, '_'), // a call, not an accessor
 		// Modifiers used as names.
 		gapOf(`\b(final|open|data|inner|sealed|value|actual|expect|external|internal|operator|annotation|const|suspend|inline)\s*[-+=.,:)\[]`, '_'),
 		gapOf(`(?m)^\s*(context\(.*\))\s*$`, ' '),
@@ -80,6 +81,20 @@ func bridgeGaps(l language, src []byte) []byte {
 		for _, match := range g.pattern.FindAllSubmatchIndex(src, -1) {
 			copy(src[match[2]:], bytes.Repeat([]byte{g.fill}, match[3]-match[2]))
 		}
+	}
+	return src
+}
+
+var topLevelAnnotation = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(@[\w.]{3,}(?:\((?:[^()]|\([^()]*\))*\))?)[ \t]*(?://.*)?\r?$`)
+})
+
+// hideAnnotations turns Kotlin's top-level annotations into comments. The grammar
+// often takes them for the start of an expression, which swallows the declaration.
+func hideAnnotations(src []byte) []byte {
+	src = bytes.Clone(src)
+	for _, match := range topLevelAnnotation().FindAllSubmatchIndex(src, -1) {
+		copy(src[match[2]:], "/*"+strings.Repeat(" ", match[3]-match[2]-4)+"*/")
 	}
 	return src
 }

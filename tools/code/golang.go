@@ -98,7 +98,7 @@ func (t *goTree) define(node ast.Node, doc *ast.CommentGroup, name, kind string,
 	head := t.offset(node.Pos())
 	end := len(trimEnd(t.src[:t.offset(node.End())]))
 	d := definition{Symbol: Symbol{Name: name, Kind: kind, Start: head, End: end, Depth: depth}, head: head}
-	header := min(lineEnd(t.src, head), end)
+	header := lineEnd(t.src[:max(head, end)], head)
 	if function, ok := node.(*ast.FuncDecl); ok {
 		header = t.offset(function.Type.End())
 	}

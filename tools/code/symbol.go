@@ -17,7 +17,8 @@ import (
 )
 
 // MaxSize is the size in bytes of the largest file that is parsed. A larger
-// one has no symbols, and its syntax is not checked.
+// one has no symbols, and its syntax is not checked. Shell scripts are checked
+// up to 256 KiB, and an outside parser gets five seconds.
 const MaxSize = 4 << 20
 
 // Symbol is a named definition in a source file.

@@ -30,14 +30,18 @@ func hasGrammar(l language) bool { return grammarOf(l).load != nil }
 func parseWithGrammar(ctx context.Context, l language, src []byte) (syntaxTree, error) {
 	ctx, cancel := context.WithTimeout(ctx, parseTimeout)
 	defer cancel()
-	tree, err := parseText(ctx, l, src, src)
+	text := src
+	if l == kotlin {
+		text = hideAnnotations(src)
+	}
+	tree, err := parseText(ctx, l, src, text)
 	if err != nil {
 		return nil, err
 	}
 	if !tree.root.HasError() {
 		return tree, nil
 	}
-	if bridged := bridgeGaps(l, src); !bytes.Equal(bridged, src) {
+	if bridged := bridgeGaps(l, text); !bytes.Equal(bridged, text) {
 		if second, err := parseText(ctx, l, src, bridged); err == nil {
 			if second.damage() < tree.damage() {
 				tree, second = second, tree
@@ -148,7 +152,7 @@ func (t *sitterTree) isIdentifier(word span) bool {
 	n := t.nodeAt(word.start)
 	kind, whole := n.Kind(), t.span(n)
 	switch {
-	case kind == "preproc_arg": // the body of a macro is left unparsed
+	case kind == "preproc_arg" || isComment(kind) && t.isDecorator(n): // left unparsed
 		return t.isCodeIn(whole, word)
 	case t.parsed[word.start] != t.src[word.start] && !isComment(kind) && !strings.HasPrefix(kind, "string_") && kind != "jsx_text":
 		return t.isCodeIn(span{lineStart(t.src, word.start), lineEnd(t.src, word.start)}, word)
