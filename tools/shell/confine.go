@@ -172,7 +172,8 @@ func (s *Shell) blocked(policy sandbox.Policy, r request, outcome tools.Outcome)
 		if len(paths) > 0 && strings.HasPrefix(line, paths[0]+": ") && strings.HasSuffix(paths[0], "sh") {
 			paths = paths[1:] // The shell's own name.
 		}
-		if denied && outcome.Failed && len(paths) == 0 {
+		// A folder that is held in place is busy, though it can be written.
+		if denied && outcome.Failed && (len(paths) == 0 || strings.Contains(line, "resource busy")) {
 			return true
 		}
 		for _, path := range paths {

@@ -138,7 +138,9 @@ func gitReads(sub string, args []string) (flags string, reads bool) {
 		return " --no-textconv", !hasOption(args, "O", "recurse-submodules")
 	case "status":
 		return "", !hasOption(args, "v", "verbose")
-	case "ls-files", "ls-tree", "rev-parse", "merge-base", "show-ref", "check-ignore", "describe", "cat-file", "for-each-ref", "version":
+	case "rev-parse": // The settings would change where it says that hooks are.
+		return "", !slices.Contains(args, "--git-path")
+	case "ls-files", "ls-tree", "merge-base", "show-ref", "check-ignore", "describe", "cat-file", "for-each-ref", "version":
 		return "", true
 	case "rev-list", "shortlog":
 		return "", !hasOption(args, "SG", "")

@@ -101,7 +101,8 @@ func (s *Sandbox) mounts(policy Policy) []string {
 	if s.landlock > 0 {
 		args = append(args, "--dev-bind", "/dev", "/dev")
 	} else {
-		args = append(args, "--dev", "/dev")
+		// Without Landlock, only a user namespace closes the way out through /proc/PID/root.
+		args = append(args, "--unshare-user", "--dev", "/dev")
 		for _, device := range accelerators() {
 			args = append(args, "--dev-bind-try", device, device)
 		}
