@@ -42,7 +42,7 @@ var checkCases = []checkCase{
 	{"A.java", "import module java.base;\nclass A { A() { f(); super(); switch (a) { case B.C(int x) -> f(); case D _, E _ -> f(); } } }\n", 0},
 	{"A.java", "class A {\n  int a = 1\n}\n", 2},
 	{"a.kt", "class A\ninternal constructor(val a: Int) { fun f() {} }\nfun g() {\n  final = true\n  when (a) {\n    is B if a.c -> $$\"$x\"\n  }\n}", 0},
-	{"a.kt", "fun f() {\n  val a = 1\n  get(a)\n}\n", 0},
+	{"a.kt", "val b: Int\n  get() = g()\nfun f() {\n  val a = 1\n  get(a)\n}\n", 0},
 	{"a.kt", "fun f() {\n  g(1\n}\n", 2},
 	{"a.c", "int f( {", 0},
 	{"a.json", "{\n\"a\": 1,\n}", 3},

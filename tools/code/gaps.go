@@ -35,7 +35,7 @@ var scriptGaps = sync.OnceValue(func() []gap {
 var kotlinGaps = sync.OnceValue(func() []gap {
 	return []gap{
 		gapOf(`\bclass \w+(?:<.*>)?(\s*\n)\s*(?:@?\w+(?:\(.*\))?\s+)*constructor\b`, ' '),
-		gapOf(`(?m)^\s*(get|set)\(.+\)\s*$`, '_'), // a call, not an accessor
+		gapOf(`(?m)^\s*(get|set)\([^()]+\)\s*$`, '_'), // a call, not an accessor
 		// Modifiers used as names.
 		gapOf(`\b(final|open|data|inner|sealed|value|actual|expect|external|internal|operator|annotation|const|suspend|inline)\s*[-+=.,:)\[]`, '_'),
 		gapOf(`(?m)^\s*(context\(.*\))\s*$`, ' '),
