@@ -93,7 +93,7 @@ func (o *output) take() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.endLine()
-	text := ""
+	var text string
 	if o.head == "" {
 		text = tools.Bound(string(o.body), outputRoom)
 	} else {

@@ -23,10 +23,16 @@ type reader struct {
 	harmless func(script string) bool
 	// most is the number of operands beyond which the next one is written to.
 	most int
+	// lists means that it reads the working folder by default, not its input.
+	lists bool
 	// descends means that it can read all below a folder, the working folder by default.
 	descends bool
 	// descendShort and descendLong are the options that make it do so.
 	descendShort, descendLong string
+}
+
+func (r reader) recurses(args []string) bool {
+	return r.descends || hasOption(args, r.descendShort, r.descendLong)
 }
 
 var readers = sync.OnceValue(func() map[string]reader {
@@ -34,7 +40,7 @@ var readers = sync.OnceValue(func() map[string]reader {
 		descendShort: "rd", descendLong: "recursive directories"}
 	sum := reader{short: "c", long: "check", valued: "a"}
 	list := map[string]reader{
-		"ls":   {short: "L", long: "dereference", text: "--ignore --hide", descendShort: "R", descendLong: "recursive"},
+		"ls":   {short: "L", long: "dereference", text: "--ignore --hide", lists: true, descendShort: "R", descendLong: "recursive"},
 		"tree": {short: "olR", long: "fromfile", valued: "LPI", text: "-I -P", descends: true},
 		"du":   {short: "L", long: "dereference files0-from", valued: "d", text: "--exclude", descends: true},
 		"grep": grep, "egrep": grep, "fgrep": grep,
@@ -111,7 +117,7 @@ func (g *guard) reader(name string, args []arg) bool {
 		harmless = false
 	}
 	if harmless {
-		g.reads(args, paths, r.descends || hasOption(rest, r.descendShort, r.descendLong))
+		g.reads(args, paths, r.recurses(rest))
 	}
 	return harmless
 }
@@ -153,6 +159,9 @@ func (g *guard) operands(r reader, args []arg) (paths []arg, harmless bool) {
 		}
 		if !oneOf(option, r.text) {
 			paths = append(paths, g.existing(value)...)
+			if g.lost && value != "" && !isNumber(value) { // What exists there is not known.
+				paths = append(paths, sure(value))
+			}
 			paths = append(paths, g.joinedValues(flags)...)
 		}
 	}
@@ -165,7 +174,7 @@ func (g *guard) operands(r reader, args []arg) (paths []arg, harmless bool) {
 	if r.most > 0 && len(operands) > r.most || r.harmless != nil && slices.ContainsFunc(scripts, func(a arg) bool { return !r.harmless(a.text) }) {
 		return nil, false
 	}
-	if len(operands) == 0 {
+	if len(operands) == 0 && (r.lists || r.recurses(textsOf(args))) {
 		operands = []arg{sure(".")}
 	}
 	return append(paths, operands...), true
@@ -185,9 +194,9 @@ func (r reader) split(text string) (flags, option, value string, takesNext bool)
 	return text, "", "", false
 }
 
-// existing returns the text as a path if it names something, or may do so.
+// existing returns the text as a path if it names something.
 func (g *guard) existing(text string) []arg {
-	if text != "" && (g.lost || exists(g.resolve(text))) {
+	if text != "" && exists(g.resolve(text)) {
 		return []arg{sure(text)}
 	}
 	return nil
@@ -200,66 +209,4 @@ func (g *guard) joinedValues(flags string) (paths []arg) {
 		paths = append(paths, g.existing(flags[i:])...)
 	}
 	return paths
-}
-
-// find judges the program of that name, whose arguments are a language of their own.
-func (g *guard) find(args []arg) {
-	rest := args[1:]
-	for len(rest) > 0 && oneOf(rest[0].text, "-P -E") {
-		rest = rest[1:]
-	}
-	start := slices.IndexFunc(rest, func(a arg) bool { return strings.IndexAny(a.text, "-(!") == 0 })
-	if start < 0 {
-		start = len(rest)
-	}
-	paths, harmless, filtered := slices.Clone(rest[:start]), allSure(args), false
-	if len(paths) == 0 {
-		paths = []arg{sure(".")}
-	}
-	roots := paths
-	for i := start; i < len(rest); i++ {
-		switch primary := rest[i].text; {
-		case oneOf(primary, "-print -print0 -ls -depth -xdev -quit -true -false -not ! ( ) -o -or -a -and"):
-		case oneOf(primary, "-empty -prune -readable -executable -writable"):
-			filtered = true
-		case oneOf(primary, "-maxdepth -mindepth -printf -regextype -type"):
-			i++
-		case oneOf(primary, "-name -iname -path -ipath -wholename -regex -iregex -size -mtime -mmin -atime -ctime -perm -user -group -links"):
-			i, filtered = i+1, true
-		case primary == "-newer" && i+1 < len(rest):
-			i, filtered, paths = i+1, true, append(slices.Clone(paths), rest[i+1])
-		case oneOf(primary, "-exec -execdir -ok -okdir"):
-			command := rest[i+1:]
-			if end := slices.IndexFunc(command, func(a arg) bool { return a.text == ";" || a.text == "+" }); end >= 0 {
-				command = command[:end]
-			}
-			i += len(command) + 1
-			g.findRuns(command, roots, filtered, primary != "-exec")
-		default:
-			harmless = false
-			if primary == "-delete" && !filtered {
-				for _, root := range roots {
-					g.denyTree("Deleting all", root, false)
-				}
-			}
-		}
-	}
-	if harmless {
-		g.reads(args, paths, true)
-	} else {
-		g.run(args)
-	}
-}
-
-// findRuns judges a command that find runs on what it finds. Without a filter, rm gets the roots.
-func (g *guard) findRuns(command, roots []arg, filtered, elsewhere bool) {
-	for _, root := range roots {
-		if filtered || len(command) > 0 && command[0].text != "rm" {
-			root.text = unknownText
-		}
-		g.subshell(func() {
-			g.lost = g.lost || elsewhere
-			g.call(substitute(command, "{}", root.text), nil)
-		})
-	}
 }

@@ -181,7 +181,7 @@ func (g *guard) inspect(word *syntax.Word) (base arg, expandable bool) {
 		case *syntax.Lit: // Of the tildes, only the home folder's is followed.
 			base.sure = base.sure && (!strings.HasPrefix(part.Value, "~") || part.Value == "~" || part.Value[1] == '/')
 		case *syntax.SglQuoted:
-			base.sure = base.sure && !(part.Dollar && strings.Contains(strings.NewReplacer(`\n`, "", `\t`, "").Replace(part.Value), `\`))
+			base.sure = base.sure && (!part.Dollar || !strings.Contains(strings.NewReplacer(`\n`, "", `\t`, "").Replace(part.Value), `\`))
 		case *syntax.DblQuoted:
 			base.sure = base.sure && !part.Dollar
 		case *syntax.ParamExp:
