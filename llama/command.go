@@ -42,6 +42,14 @@ func (c Config) command(ctx context.Context) (command, error) {
 	if err != nil {
 		return command{}, err
 	}
+	// Released builds are known to fail here, and one that homecode did not
+	// install has had no self-test. If this one fails, the real start says why.
+	if !known.Tested && c.Settings.Class == SlidingWindow && !c.Settings.FullWindow && c.CacheDir != "" {
+		if broken, err := c.Engine().try(ctx, known, nil, c.Settings); err == nil {
+			known.Tested, known.Broken = true, broken
+			_ = c.Engine().remember(known) // else it is tried again next time
+		}
+	}
 	return c.commandFor(known)
 }
 
@@ -53,6 +61,8 @@ func (c Config) commandFor(known profile) (command, error) {
 		}
 	}
 	c.Settings.Model = absolute(c.Settings.Model)
+	c.Settings.FullWindow = c.Settings.Class == SlidingWindow && offered.has("--swa-full") &&
+		(c.Settings.FullWindow || offered.index(c.Extra, "--swa-full") >= 0)
 	line := commandLine{offered: offered, extra: offered.withAbsolutePaths(c.Extra)}
 	keys := cmp.Or(line.take("--api-key"), rand.Text())
 	cmd := command{
@@ -73,7 +83,7 @@ func (c Config) commandFor(known profile) (command, error) {
 	line.addCaches(c.Settings)
 	line.addSampling(c.Settings.Sampling)
 	line.addSpeculation(c.Settings, known.Broken)
-	if c.CacheDir != "" && !slices.Contains(known.Broken, restoreLever(c.Settings.Class)) {
+	if c.CacheDir != "" && !slices.Contains(known.Broken, restoreLever(c.Settings)) {
 		line.add("--slot-save-path", absolute(c.CacheDir))
 	}
 
@@ -143,7 +153,7 @@ func (c command) fingerprint() string {
 			stamps = append(stamps, stamp(arg))
 		}
 	}
-	return digest(stamps, s.Model, c.Extra, s.CacheType, s.Slots, strings.Join(s.Devices, ","), s.GPULayers, s.CPUExpertLayers, s.DraftHead)
+	return digest(stamps, s.Model, c.Extra, s.CacheType, s.Slots, strings.Join(s.Devices, ","), s.GPULayers, s.CPUExpertLayers, s.DraftHead, s.FullWindow)
 }
 
 // commandLine collects homecode's flags beside the user's.
@@ -210,11 +220,17 @@ func (l *commandLine) addCaches(s Settings) {
 		l.add("--cache-type-k", s.CacheType)
 		l.add("--cache-type-v", s.CacheType)
 	}
+	if s.FullWindow {
+		l.add("--swa-full")
+	}
 	l.add("--ctx-checkpoints", Checkpoints)
-	if cmp.Or(l.offered.value(l.extra, "--parallel"), strconv.Itoa(max(s.Slots, 1))) == "1" {
-		l.add("--cache-ram", cmp.Or(s.HostCacheMiB, DefaultHostCacheMiB))
+	l.add("--checkpoint-min-step", 0) // else each request drops the checkpoints of the one before
+	// With several slots every request names its own, and so gets nothing back
+	// from RAM. A full window comes back cut short, and must then not be rewound.
+	if s.FullWindow || cmp.Or(l.offered.value(l.extra, "--parallel"), strconv.Itoa(max(s.Slots, 1))) != "1" {
+		l.add("--cache-ram", 0)
 	} else {
-		l.add("--cache-ram", 0) // requests that name their slot never get anything back from it
+		l.add("--cache-ram", cmp.Or(s.HostCacheMiB, DefaultHostCacheMiB))
 	}
 }
 
@@ -236,7 +252,7 @@ func (l *commandLine) addSpeculation(s Settings, broken []Lever) {
 		return
 	}
 	var kinds []string
-	if l.offered.hasChoice("--spec-type", "ngram-simple") && !slices.Contains(broken, speculationLever(s.Class)) {
+	if l.offered.hasChoice("--spec-type", "ngram-simple") && !slices.Contains(broken, speculationLever(s)) {
 		kinds = append(kinds, "ngram-simple")
 		if len(s.Devices) == 0 || s.CPUExpertLayers > 0 {
 			l.add("--spec-ngram-simple-size-m", 16) // a CPU pays for every rejected token

@@ -35,6 +35,7 @@ type profile struct {
 	Format  int     `json:"format"`
 	Version string  `json:"version,omitempty"`
 	Options options `json:"options"`
+	Tested  bool    `json:"tested,omitempty"`
 	Broken  []Lever `json:"broken,omitempty"`
 }
 

@@ -67,7 +67,7 @@ func (k *keeper) grant(p *peer) bool {
 
 func (k *keeper) lastUse(s slot, p *peer) Use {
 	switch {
-	case s.client == "":
+	case s.client == "" && !k.kept && k.command.Address == "": // else other programs may have used it
 		return Unused
 	case s.client == p.Client:
 		return UsedByMe

@@ -23,8 +23,15 @@ type Lever string
 
 const draftHeadLever Lever = "drafting with a model's own head"
 
-func restoreLever(class Class) Lever     { return Lever("saved caches of " + class + " models") }
-func speculationLever(class Class) Lever { return Lever("speculation on " + class + " models") }
+func restoreLever(s Settings) Lever     { return Lever("saved caches of " + s.kind()) }
+func speculationLever(s Settings) Lever { return Lever("speculation on " + s.kind()) }
+
+func (s Settings) kind() string {
+	if s.FullWindow {
+		return "sliding-window models with a full window"
+	}
+	return string(s.Class) + " models"
+}
 
 // SelfTest checks that the engine starts and generates, on a GPU if wantGPU,
 // with tiny models that it writes. It also tries each lever and records those
@@ -34,26 +41,46 @@ func (e Engine) SelfTest(ctx context.Context, wantGPU bool) error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("/tmp", "homecode-") // short enough for a socket everywhere
-	if err != nil {
-		return fmt.Errorf("make a folder for the self-test: %w", err)
-	}
-	defer os.RemoveAll(dir)
-	t := trial{options: known.Options, config: Config{
-		Dir: dir, Log: filepath.Join(dir, "log"), CacheDir: dir, Server: e.Server, Environ: e.Environ,
-		Settings: Settings{Model: filepath.Join(dir, "tiny.gguf"), Context: 2048, Threads: 1},
-	}}
+	var devices []string
 	if wantGPU {
 		device, err := e.firstGPU(ctx)
 		if err != nil {
 			return err
 		}
-		t.config.Settings.Devices, t.config.Settings.GPULayers = []string{device}, 99
+		devices = []string{device}
 	}
-	if known.Broken, err = t.findBroken(ctx); err != nil {
+	known.Broken, err = e.try(ctx, known, devices, Settings{Class: Plain}, Settings{Class: SlidingWindow},
+		Settings{Class: SlidingWindow, FullWindow: true}, Settings{Class: Hybrid}, Settings{Class: Hybrid, DraftHead: true})
+	if err != nil {
 		return err
 	}
+	known.Tested = true
 	return e.remember(known)
+}
+
+// try returns the levers that fail with tiny models of the given kinds.
+func (e Engine) try(ctx context.Context, known profile, devices []string, kinds ...Settings) ([]Lever, error) {
+	dir, err := os.MkdirTemp("/tmp", "homecode-") // short enough for a socket everywhere
+	if err != nil {
+		return nil, fmt.Errorf("make a folder for the self-test: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	known.Broken = nil
+	for _, kind := range kinds {
+		t := trial{known, Config{
+			Dir: dir, Log: filepath.Join(dir, "log"), CacheDir: dir, Server: e.Server, Environ: e.Environ,
+			Settings: Settings{
+				Model: filepath.Join(dir, "tiny.gguf"), Context: 2048, Threads: 1, Devices: devices, GPULayers: 99 * len(devices),
+				Class: kind.Class, FullWindow: kind.FullWindow, DraftHead: kind.DraftHead,
+			},
+		}}
+		broken, err := t.findBroken(ctx)
+		if err != nil {
+			return nil, err
+		}
+		known.Broken = append(known.Broken, broken...)
+	}
+	return known.Broken, ctx.Err()
 }
 
 func (e Engine) firstGPU(ctx context.Context) (string, error) {
@@ -73,51 +100,44 @@ func (e Engine) firstGPU(ctx context.Context) (string, error) {
 	return "", failure
 }
 
-// trial runs tiny models with chosen levers on.
+// trial runs one kind of tiny model.
 type trial struct {
-	options options
-	config  Config
+	known  profile
+	config Config
 }
 
-// findBroken fails only if a plain model cannot generate with every lever off.
-func (t trial) findBroken(ctx context.Context) (broken []Lever, err error) {
-	for _, class := range Classes() {
-		model, levers := class.TinyModel(1), []Lever{restoreLever(class), speculationLever(class)}
-		if t.run(ctx, class, model, levers...) == nil {
-			continue
-		}
-		if class == Plain {
-			if err := t.run(ctx, class, model); err != nil {
-				return nil, err
-			}
-		}
-		// If both work alone, they fail together, and saved caches are worth more.
-		if t.run(ctx, class, model, levers[0]) != nil {
-			broken = append(broken, levers[0])
-			if t.run(ctx, class, model, levers[1]) == nil {
-				continue
-			}
-		}
-		broken = append(broken, levers[1])
+// findBroken returns the fewest levers that must go off. It fails only if a
+// plain model cannot generate without any.
+func (t trial) findBroken(ctx context.Context) ([]Lever, error) {
+	s := t.config.Settings
+	model := s.Class.TinyModel(1)
+	// Where two work alone but not together, saved caches are worth more.
+	remedies := [][]Lever{nil, {speculationLever(s)}, {restoreLever(s)}, {speculationLever(s), restoreLever(s)}}
+	if s.DraftHead {
+		model, remedies = tiny.HybridWithDraftHead(1), [][]Lever{nil, {draftHeadLever}}
 	}
-	levers := slices.DeleteFunc([]Lever{draftHeadLever, restoreLever(Hybrid), speculationLever(Hybrid)},
-		func(lever Lever) bool { return slices.Contains(broken, lever) })
-	if t.run(ctx, Hybrid, tiny.HybridWithDraftHead(1), levers...) != nil {
-		broken = append(broken, draftHeadLever)
+	err := model.Write(s.Model)
+	if err != nil {
+		return nil, err
 	}
-	return broken, ctx.Err()
+	var off []Lever
+	for _, off = range remedies {
+		if err = t.run(ctx, off); err == nil {
+			break
+		}
+	}
+	if s.Class == Plain {
+		return off, err
+	}
+	return off, nil
 }
 
-// run starts a server with only the given levers on, and tries them.
-func (t trial) run(ctx context.Context, class Class, model tiny.Model, on ...Lever) error {
+// run starts a server with some levers off, and tries the rest.
+func (t trial) run(ctx context.Context, off []Lever) error {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
-	if err := model.Write(t.config.Settings.Model); err != nil {
-		return err
-	}
-	t.config.Settings.Class, t.config.Settings.DraftHead = class, slices.Contains(on, draftHeadLever)
-	off := slices.DeleteFunc([]Lever{restoreLever(class), speculationLever(class)}, func(lever Lever) bool { return slices.Contains(on, lever) })
-	cmd, err := t.config.commandFor(profile{Options: t.options, Broken: off})
+	t.known.Broken = slices.Concat(t.known.Broken, off)
+	cmd, err := t.config.commandFor(t.known)
 	if err != nil {
 		return err
 	}
@@ -132,7 +152,7 @@ func (t trial) run(ctx context.Context, class Class, model tiny.Model, on ...Lev
 	client := chat.New(cmd.Endpoint)
 	defer client.Close()
 	err = checkGeneration(ctx, client)
-	if err == nil && slices.Contains(on, restoreLever(class)) {
+	if err == nil && cmd.CacheDir != "" {
 		err = checkRestore(ctx, Slot{Client: client})
 	}
 	if errors.Is(err, chat.ErrDropped) {

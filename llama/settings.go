@@ -23,6 +23,10 @@ type Settings struct {
 	Threads   int    `json:"threads,omitempty"`
 	// Class says how the model's cache can be rewound.
 	Class Class `json:"class"`
+	// FullWindow gives the local layers of a SlidingWindow model a cache as long
+	// as the context. That costs memory, but the cache then rewinds to any token,
+	// and some builds can use a saved cache in no other way.
+	FullWindow bool `json:"full_window,omitempty"`
 	// DraftHead is set when the file has a multi-token prediction head.
 	DraftHead bool     `json:"draft_head,omitempty"`
 	Sampling  Sampling `json:"sampling"`
@@ -35,7 +39,7 @@ type Settings struct {
 const (
 	DefaultHostCacheMiB = 1024
 	// Checkpoints is how many copies of its recurrent state or sliding window a slot keeps.
-	Checkpoints = 4
+	Checkpoints = 8
 )
 
 // Class is a kind of attention cache.

@@ -37,6 +37,13 @@ func constant(value float32, rows, columns int) tensor {
 
 func (t tensor) set(row, column int, value float32) { t.values[row*t.columns+column] = value }
 
+func (t tensor) times(factor float32) tensor {
+	for i := range t.values {
+		t.values[i] *= factor
+	}
+	return t
+}
+
 // Write stores the model at path as a GGUF file.
 func (m Model) Write(path string) error {
 	var file encoder

@@ -30,7 +30,7 @@ func SlidingWindow(seed uint64) Model {
 	b.sizes["attention.sliding_window"] = Window
 	for layer := range 6 {
 		b.attention(layer, width)
-		b.norms(layer, headSize, "attn_q_norm", "attn_k_norm")
+		b.queryKeyNorms(layer)
 		b.norms(layer, width, "ffn_norm", "post_attention_norm", "post_ffw_norm")
 	}
 	return b.Model
@@ -89,10 +89,7 @@ func newBuilder(architecture string, layers int, seed uint64) *builder {
 			"rope.dimension_count":    headSize,
 		},
 	}}
-	embedding, output := b.noise(len(b.vocabulary), width), b.noise(len(b.vocabulary), width)
-	for i := range output.values {
-		output.values[i] *= 4
-	}
+	embedding, output := b.noise(len(b.vocabulary), width).times(8), b.noise(len(b.vocabulary), width).times(4)
 	// The first column is a large constant that keeps the output printable.
 	for token := range b.vocabulary {
 		embedding.set(token, 0, 30)
@@ -117,16 +114,23 @@ func outerTensors(embedding, output tensor) map[string]tensor {
 }
 
 func (b *builder) attention(layer, queries int) {
-	b.weights(layer, "attn_q", queries, width)
-	b.weights(layer, "attn_k", headSize, width)
-	b.weights(layer, "attn_v", headSize, width)
+	// Large weights make attention sharp and loud, so that one wrong token in a
+	// cache changes what the model says.
+	b.add(layer, "attn_q.weight", b.noise(queries, width).times(8))
+	b.add(layer, "attn_k.weight", b.noise(headSize, width).times(8))
+	b.add(layer, "attn_v.weight", b.noise(headSize, width).times(4))
 	b.weights(layer, "attn_output", width, width)
 }
 
 func (b *builder) gatedAttention(layer int) {
 	b.attention(layer, 2*width) // queries and their gate
-	b.norms(layer, headSize, "attn_q_norm", "attn_k_norm")
+	b.queryKeyNorms(layer)
 	b.norms(layer, width, "post_attention_norm")
+}
+
+func (b *builder) queryKeyNorms(layer int) {
+	b.add(layer, "attn_q_norm.weight", constant(2, 0, headSize))
+	b.add(layer, "attn_k_norm.weight", constant(2, 0, headSize))
 }
 
 // feedForward adds what every layer has.
@@ -167,7 +171,9 @@ func (m Model) add(layer int, name string, t tensor) {
 func (b *builder) noise(rows, columns int) tensor {
 	t := constant(0, rows, columns)
 	for i := range t.values {
-		t.values[i] = float32(b.random.NormFloat64() / math.Sqrt(float64(columns)))
+		if columns != width || i%width != 0 { // the constant column would drown the rest
+			t.values[i] = float32(b.random.NormFloat64() / math.Sqrt(float64(columns)))
+		}
 	}
 	return t
 }
