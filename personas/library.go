@@ -34,6 +34,9 @@ const (
 //go:embed voices roles guide.md
 var bundled embed.FS
 
+// ErrUnknown means that a library has no text of that name.
+var ErrUnknown = errors.New("there is no")
+
 var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_-]{0,39}$`) })
 
 // Library is one kind of text: the bundled ones and the user's folder of them.
@@ -112,7 +115,7 @@ func (l Library) Get(name string) (Entry, error) {
 	case errors.Is(err, fs.ErrNotExist) && isBundled:
 		return Entry{Name: name, Text: original}, nil
 	case errors.Is(err, fs.ErrNotExist):
-		return Entry{}, fmt.Errorf("there is no %s %q. There are: %s", l.kind, name, strings.Join(l.Names(), ", "))
+		return Entry{}, fmt.Errorf("%w %s %q. There are: %s", ErrUnknown, l.kind, name, strings.Join(l.Names(), ", "))
 	case err != nil:
 		return Entry{}, err
 	case strings.TrimSpace(text) == "":

@@ -8,7 +8,7 @@ type Action struct {
 	// Target is the exact thing acted on: a path from the project's root, a
 	// whole command line or a URL. A grant for "this exact target" stores it.
 	Target string
-	// Parts is set for commands: one entry for each part that needs approval.
+	// Parts is set for a command: one entry for each part that needs approval.
 	// Grants cover the command when they cover every part.
 	Parts []Part
 	// Diff shows a change to files, in unified format.

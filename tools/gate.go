@@ -173,7 +173,7 @@ func (g *Gate) warn(err error) {
 
 // alwaysGrants returns what "always" would store, or nil if nothing narrow enough exists.
 func alwaysGrants(tool string, action Action) []Grant {
-	if len(action.Parts) == 0 && !action.Anywhere {
+	if len(action.Parts) == 0 {
 		return []Grant{{Tool: tool}}
 	}
 	var grants []Grant

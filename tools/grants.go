@@ -71,7 +71,7 @@ func covers(grants []Grant, tool string, action Action, targets []string) bool {
 	if slices.ContainsFunc(grants, func(g Grant) bool { return g.Prefix == "" && (g.Exact == "" || g.Exact == action.Target) }) {
 		return true
 	}
-	if len(action.Parts) > 0 || action.Anywhere {
+	if len(action.Parts) > 0 {
 		return eachCovered(grants, action.Parts, Grant.coversPart)
 	}
 	return eachCovered(grants, targets, Grant.coversPath)

@@ -35,7 +35,7 @@ func (w Workspace) Abs(path string) string {
 	if !filepath.IsAbs(path) {
 		path = w.Dir + "/" + path
 	}
-	return Real(path)
+	return Real(Real(path)) // dropping "missing/.." can uncover another link
 }
 
 // Rel returns an absolute path as the model should spell it: from the working
@@ -50,16 +50,28 @@ func (w Workspace) Rel(abs string) string {
 // ReadNeed says what reading an absolute path takes.
 func (w Workspace) ReadNeed(abs string) Need {
 	switch {
-	case w.Writable != w.Project && Within(w.Writable, abs):
-		return Nothing
-	case WithinAny(w.Secret, abs):
+	case w.IsSecret(abs):
 		return Never
-	case Within(w.Project, abs):
+	case Within(w.Project, abs), Within(w.Writable, abs):
 		return Nothing
 	case w.Sealed:
 		return Never
 	}
 	return Approval
+}
+
+// IsSecret reports whether no tool may read an absolute path. Letter case does
+// not hide a secret, since some file systems ignore it.
+func (w Workspace) IsSecret(abs string) bool {
+	return slices.ContainsFunc(w.Secret, func(secret string) bool {
+		return Within(strings.ToLower(secret), strings.ToLower(abs)) && !w.ownsPart(secret, abs)
+	})
+}
+
+// ownsPart reports whether abs is in a role's own folder, which lies within a secret one.
+func (w Workspace) ownsPart(secret, abs string) bool {
+	return w.Writable != w.Project && Within(secret, w.Writable) && Within(w.Writable, abs) ||
+		w.Sealed && Within(secret, w.Project) && Within(w.Project, abs)
 }
 
 // Real follows the symlinks in as much of an absolute path as exists.

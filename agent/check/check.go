@@ -23,8 +23,8 @@ const Off = "off"
 // Checker follows a conversation's calls, so that it knows what is untested.
 type Checker struct {
 	Workspace tools.Workspace
-	// Command is the project's check. When it is empty, one is detected.
-	Command string
+	// Command is the project's check, which runs in Dir. When it is empty, one is detected.
+	Command, Dir string
 	// Run passes a command through the gate and stops it at TimeLimit.
 	Run func(ctx context.Context, command string) tools.Result
 	// Installed reports whether a program is on PATH.
@@ -83,7 +83,7 @@ func (c *Checker) Due() string {
 		return ""
 	}
 	if c.Command != "" {
-		return c.fromDir(c.Workspace.Project, c.Command)
+		return c.fromDir(c.Dir, c.Command)
 	}
 	return c.detect(slices.Sorted(maps.Keys(c.untested)))
 }

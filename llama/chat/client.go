@@ -89,6 +89,13 @@ func (c *Client) Slot(slot int) *Client {
 	return &pinned
 }
 
+// For returns a client that speaks the dialect of a server that Describe has recognised, to its model.
+func (c *Client) For(info Info) *Client {
+	adapted := *c
+	adapted.endpoint.Kind, adapted.endpoint.Model = info.Kind, info.Model
+	return &adapted
+}
+
 // Close drops idle connections, which would delay a server's exit.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

@@ -191,7 +191,7 @@ func (s *Set) namedFile(path string, project func() []string) (file version, fou
 	if checkPath(path) != nil || holdsCredentials(path) {
 		return file, false
 	}
-	abs := resolve(s.ws, path)
+	abs := s.ws.Abs(path)
 	if !exists(abs) && !filepath.IsAbs(path) {
 		abs = tools.Real(filepath.Join(s.ws.Project, path))
 	}
@@ -210,5 +210,5 @@ func (s *Set) namedFile(path string, project func() []string) (file version, fou
 
 func (s *Set) attachable(abs string) bool {
 	rel, inside := strings.CutPrefix(abs, strings.TrimSuffix(s.ws.Project, "/")+"/")
-	return inside && !s.isSecret(abs) && !holdsCredentials(rel) && !walk.Ignored(s.ws.Project, rel)
+	return inside && !s.ws.IsSecret(abs) && !holdsCredentials(rel) && !walk.Ignored(s.ws.Project, rel)
 }

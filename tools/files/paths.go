@@ -29,26 +29,24 @@ func checkPath(path string) error {
 // ownFolder reports whether writes go to a role's folder instead of the project.
 func (s *Set) ownFolder() bool { return s.ws.Writable != s.ws.Project }
 
-// writing is the workspace as paths that are written see it.
+// writing is the workspace as paths that are written see it. They start in a
+// role's own folder, unless that is part of the project.
 func (s *Set) writing() tools.Workspace {
 	ws := s.ws
-	if s.ownFolder() {
+	if s.ownFolder() && !tools.Within(ws.Project, ws.Writable) {
 		ws.Project, ws.Dir = ws.Writable, ws.Writable
 	}
 	return ws
 }
-
-// resolve follows links twice, since dropping "missing/.." can uncover another.
-func resolve(ws tools.Workspace, path string) string { return tools.Real(ws.Abs(path)) }
 
 // readPath resolves a path to read: in the project, else in the role's own folder.
 func (s *Set) readPath(path string) (string, error) {
 	if err := checkPath(path); err != nil {
 		return "", err
 	}
-	abs := resolve(s.ws, path)
+	abs := s.ws.Abs(path)
 	if s.ownFolder() && s.ws.Writable != "" && !exists(abs) {
-		if own := resolve(s.writing(), path); exists(own) {
+		if own := s.writing().Abs(path); exists(own) {
 			return own, nil
 		}
 	}
@@ -60,7 +58,7 @@ func (s *Set) writePath(path string) (string, error) {
 	if err := checkPath(path); err != nil {
 		return "", err
 	}
-	abs := resolve(s.writing(), path)
+	abs := s.writing().Abs(path)
 	return abs, s.mayChange(abs)
 }
 
@@ -69,9 +67,9 @@ func (s *Set) entryPath(path string) (string, error) {
 	if err := checkPath(path); err != nil {
 		return "", err
 	}
-	abs := resolve(s.writing(), path)
+	abs := s.writing().Abs(path)
 	if dir, name := filepath.Split(strings.TrimRight(path, "/")); name != "" && name != "." && name != ".." && dir+name != "~" {
-		abs = filepath.Join(resolve(s.writing(), dir), name)
+		abs = filepath.Join(s.writing().Abs(dir), name)
 	}
 	return abs, s.mayChange(abs)
 }

@@ -28,8 +28,8 @@ func (s *Set) reading(path string, read func(ctx context.Context, abs string) (t
 		return tools.Action{}, err
 	}
 	action := tools.Action{Need: s.ws.ReadNeed(abs), Target: s.target(abs)}
-	if s.isSecret(abs) {
-		action.Need, action.Warning = tools.Never, "credentials and homecode's own state may not be read"
+	if s.ws.IsSecret(abs) {
+		action.Warning = "credentials and homecode's own state may not be read"
 	} else if action.Need != tools.Nothing {
 		action.Warning = "it is outside the project"
 	}
@@ -45,12 +45,6 @@ func (s *Set) reading(path string, read func(ctx context.Context, abs string) (t
 		return read(ctx, abs)
 	}
 	return action, nil
-}
-
-// isSecret reports whether a path is a secret one in any letter case.
-func (s *Set) isSecret(abs string) bool {
-	own := s.ownFolder() && tools.Within(s.ws.Writable, abs)
-	return !own && slices.ContainsFunc(s.ws.Secret, func(dir string) bool { return withinFold(dir, abs) })
 }
 
 func (s *Set) planRead(_ context.Context, args tools.Args) (tools.Action, error) {

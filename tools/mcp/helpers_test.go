@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 		_ = demoServer().Run(context.Background(), &sdk.StdioTransport{})
 		time.Sleep(time.Minute)
 	case "homecode":
-		servers := New(map[string]Server{"demo": program("stubborn")}, os.Environ(), "")
+		servers := New(map[string]Server{"demo": program("stubborn")}, os.Environ(), os.TempDir())
 		fmt.Println(use(context.Background(), servers, allowAll(), "demo.spawn", nil).Output)
 		time.Sleep(time.Minute)
 	default:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -39,6 +40,9 @@ type process struct {
 func startProcess(server Server, environ []string, dir string) (*process, error) {
 	environ = serverEnviron(environ, server.Env)
 	path, err := findProgram(server.Command, environ)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
 	if err != nil {
 		return nil, err
 	}

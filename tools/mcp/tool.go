@@ -25,9 +25,8 @@ func (c *client) declare(remote *sdk.Tool) tools.Tool {
 	plan := func(_ context.Context, args tools.Args) (tools.Action, error) {
 		arguments, err := encode(input.arguments(args))
 		// A server may change the project, so the undo log watches all of it.
-		// The gate then offers "always" only for parts, so the tool is its own one part.
 		return tools.Action{
-			Need: tools.Approval, Target: arguments, Anywhere: true, Parts: []tools.Part{{Words: []string{name}, Key: name}},
+			Need: tools.Approval, Target: arguments, Anywhere: true,
 			Run: func(ctx context.Context) (tools.Outcome, error) {
 				result, err := c.call(ctx, &sdk.CallToolParams{Name: remote.Name, Arguments: json.RawMessage(arguments)})
 				if err != nil {

@@ -27,9 +27,11 @@ func Read(path string, limit int64) (string, error) {
 	if int64(len(raw)) > limit {
 		return "", fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(raw))
-	if err != nil {
-		return "", fmt.Errorf("read %s: %w", path, err)
-	}
-	return strings.ReplaceAll(text, "\r\n", "\n"), nil
+	return Decode(raw), nil
+}
+
+// Decode is Read for bytes in hand. Those that are not text become U+FFFD.
+func Decode(raw []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw) // it replaces rather than fails
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"homecode/llama/chat"
 	"homecode/tools/textfile"
 )
 
@@ -28,6 +29,8 @@ type Config struct {
 	// FoundAPI and FoundModel are the endpoint chosen on a first run.
 	FoundAPI   string
 	FoundModel string
+	// ScanPorts are the loopback ports on which a first run and --scan look for servers.
+	ScanPorts []int
 
 	LlamaServer  string
 	EngineSource string // "", "github" or "conda"
@@ -71,6 +74,7 @@ func defaults(paths Paths) Config {
 	return Config{
 		Paths:          paths,
 		CacheBytes:     2e9,
+		ScanPorts:      chat.UsualPorts(),
 		HFEndpoint:     "https://huggingface.co",
 		Think:          ThinkLow,
 		AutoCompact:    true,
@@ -119,6 +123,7 @@ func (c *Config) settings() []setting {
 		{"api_key", "HOMECODE_API_KEY", into(&c.APIKey, asText)},
 		{"found_api", "", into(&c.FoundAPI, asText)},
 		{"found_model", "", into(&c.FoundModel, asText)},
+		{"scan_ports", "HOMECODE_SCAN_PORTS", into(&c.ScanPorts, asPorts)},
 		{"llama_server", "HOMECODE_LLAMA_SERVER", into(&c.LlamaServer, c.asPath)},
 		{"engine_source", "HOMECODE_ENGINE_SOURCE", into(&c.EngineSource, spelled(parseEngineSource))},
 		{"github_mirror", "HOMECODE_GITHUB_MIRROR", into(&c.GitHubMirror, asBaseURL)},

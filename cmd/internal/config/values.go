@@ -169,6 +169,20 @@ func asWords(value any) ([]string, error) {
 	return nil, errors.New("expected a list or text in quotes")
 }
 
+// asPorts reads port numbers, parted by spaces or commas.
+func asPorts(value any) ([]int, error) {
+	words, err := asWords(value)
+	var ports []int
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(words, " "), ",", " ")) {
+		port, err := strconv.ParseUint(word, 10, 16)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a port", word)
+		}
+		ports = append(ports, int(port))
+	}
+	return ports, err
+}
+
 // asMap reads a table whose keys are the user's own.
 func asMap[T any](value any, convert func(any) (T, error)) (map[string]T, error) {
 	table, ok := value.(map[string]any)

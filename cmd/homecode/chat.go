@@ -1,0 +1,202 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"homecode/agent"
+	"homecode/cmd/internal/launch"
+	"homecode/cmd/internal/repl"
+	"homecode/cmd/internal/tui"
+	"homecode/cmd/internal/ui"
+	"homecode/cmd/internal/workbench"
+	"homecode/personas"
+	"homecode/tools"
+	"homecode/tools/textfile"
+)
+
+// maxPiped is more than the largest window could take, in bytes.
+const maxPiped = 8 << 20
+
+// session is a project and a server, open for one run.
+type session struct {
+	bench  *workbench.Workbench
+	server *launch.Server
+	// background holds the work that close stops and waits for.
+	background sync.WaitGroup
+	ctx        context.Context
+	stop       context.CancelFunc
+}
+
+func (a *app) open(ctx context.Context, screen ui.Screen, unattended bool) (*session, error) {
+	s := &session{bench: workbench.Open(a.benchOptions(unattended), screen), server: launch.New(a.launchOptions(), screen)}
+	if err := s.bench.CheckGrants(); err != nil {
+		return nil, usageError{err}
+	}
+	s.ctx, s.stop = context.WithCancel(ctx)
+	s.alongside(s.bench.Survey)
+	return s, nil
+}
+
+func (s *session) alongside(work func(ctx context.Context)) { s.background.Go(func() { work(s.ctx) }) }
+
+func (s *session) close() {
+	s.stop()
+	s.server.Close()
+	s.background.Wait()
+	s.bench.Close()
+}
+
+// chat runs a conversation with a role on a screen, and cleans up after it.
+func (a *app) chat(ctx context.Context, screen ui.Screen, flags chatFlags, unattended bool, talk func(*session, *repl.REPL) error) error {
+	s, err := a.open(ctx, screen, unattended)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	worker, err := s.bench.Hire(flags.role, s.server)
+	if errors.Is(err, personas.ErrUnknown) {
+		return usageError{err}
+	}
+	if err != nil {
+		return err
+	}
+	handler := repl.New(s.bench, worker, s.server)
+	err = talk(s, handler)
+	if closeErr := handler.Close(); closeErr != nil {
+		screen.Print(ui.Warning, closeErr.Error())
+	}
+	return err
+}
+
+// takeUp resumes the conversation that the flags ask for, if they do.
+func (flags chatFlags) takeUp(ctx context.Context, handler *repl.REPL) error {
+	switch {
+	case flags.resumeLast:
+		return handler.Continue(ctx)
+	case flags.resume == pickConversation:
+		return handler.Resume(ctx, "")
+	case flags.resume != "":
+		return handler.Resume(ctx, flags.resume)
+	}
+	return nil
+}
+
+// runTask is -p.
+func (a *app) runTask(ctx context.Context, flags chatFlags) error {
+	task, err := withPipedInput(ctx, flags.task)
+	if err == nil {
+		err = a.chat(ctx, a.lines, flags, true, func(_ *session, handler *repl.REPL) error {
+			if err := flags.takeUp(ctx, handler); err != nil {
+				return err
+			}
+			handler.Announce()
+			handler.Send(ctx, task)
+			return exitFor(handler.Ending())
+		})
+	}
+	return a.endEvents(err)
+}
+
+// endEvents gives a run that failed before its first turn the event that ends every stream.
+func (a *app) endEvents(err error) error {
+	if !a.json || err == nil || errors.As(err, new(exitStatus)) || isUsage(err) {
+		return err
+	}
+	a.lines.Show(agent.Done{Reason: agent.Error, Detail: err.Error()})
+	return exitStatus(exitFailed)
+}
+
+func withPipedInput(ctx context.Context, task string) (string, error) {
+	if !isTerminal(os.Stdin) {
+		piped, err := readAll(ctx, io.LimitReader(os.Stdin, maxPiped+1))
+		if err != nil {
+			return "", fmt.Errorf("read the piped input: %w", err)
+		}
+		if len(piped) > maxPiped {
+			return "", fmt.Errorf("the piped input is larger than %d MiB; name the file in the task instead", maxPiped>>20)
+		}
+		task += "\n\n" + textfile.Decode(piped)
+	}
+	if task = strings.TrimSpace(task); task == "" {
+		return "", usagef("-p needs a task")
+	}
+	return task, nil
+}
+
+// readAll is io.ReadAll that an interrupt ends, since a pipe may never close.
+func readAll(ctx context.Context, in io.Reader) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(in)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// hasScreen reports whether the interactive screen can be drawn.
+func (a *app) hasScreen() bool {
+	return isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" && !a.json
+}
+
+func (a *app) terminalOptions() tui.Options {
+	return tui.Options{History: a.config.Paths.History, NoColor: a.config.NoColor, Environ: os.Environ()}
+}
+
+func (a *app) runREPL(ctx context.Context, flags chatFlags) error {
+	if !a.hasScreen() {
+		return a.runLines(ctx, flags)
+	}
+	screen := tui.New(a.terminalOptions())
+	return a.chat(ctx, screen, flags, false, func(s *session, handler *repl.REPL) error {
+		screen.Print(ui.Accent, "homecode "+version+" in "+shortPath(s.bench.Workspace)+". /help lists the commands.")
+		handler.Announce()
+		var failure error
+		screen.Do(func(ctx context.Context) error {
+			if err := flags.takeUp(ctx, handler); err != nil {
+				screen.Print(ui.Warning, err.Error())
+			}
+			if failure = handler.Start(ctx); failure == nil || errors.Is(failure, context.Canceled) {
+				failure = nil
+				return nil
+			}
+			return ui.ErrExit
+		})
+		s.alongside(handler.ReadAhead)
+		s.alongside(s.bench.Warm)
+		return errors.Join(screen.Run(ctx, handler), failure)
+	})
+}
+
+// runLines takes each line of the input as a message.
+func (a *app) runLines(ctx context.Context, flags chatFlags) error {
+	return a.endEvents(a.chat(ctx, a.lines, flags, !hasPerson(), func(_ *session, handler *repl.REPL) error {
+		if err := flags.takeUp(ctx, handler); err != nil {
+			return err
+		}
+		handler.Announce()
+		if err := a.lines.Run(ctx, os.Stdin, handler); err != nil {
+			return err
+		}
+		return exitFor(handler.Ending())
+	}))
+}
+
+func shortPath(workspace tools.Workspace) string {
+	if tools.Within(workspace.Home, workspace.Dir) {
+		return "~" + strings.TrimPrefix(workspace.Dir, workspace.Home)
+	}
+	return workspace.Dir
+}

@@ -1,0 +1,87 @@
+package launch
+
+import (
+	"context"
+	"errors"
+
+	"homecode/catalog"
+	"homecode/hardware"
+	"homecode/install"
+	"homecode/llama"
+)
+
+// Diagnosis is what a launch would find, and what is wrong with it.
+type Diagnosis struct {
+	Machine hardware.Machine `json:"machine"`
+	// Engine is nil until llama.cpp is installed.
+	Engine        *install.Engine `json:"engine"`
+	EngineVersion string          `json:"engine_version,omitempty"`
+	// LeversOff are the speed-ups that failed this build's self-test.
+	LeversOff []llama.Lever `json:"levers_off,omitempty"`
+	// Model is the user's choice, else homecode's pick. File is empty until it is downloaded.
+	Model *catalog.Rating `json:"model"`
+	File  string          `json:"file,omitempty"`
+	// Plan is nil until the model is on disk.
+	Plan      *catalog.Plan `json:"plan"`
+	PlanSaved bool          `json:"plan_saved"`
+	Problems  []string      `json:"problems"`
+}
+
+// Fail notes a problem, if there is one.
+func (d *Diagnosis) Fail(err error) bool {
+	if err != nil {
+		d.Problems = append(d.Problems, err.Error())
+	}
+	return err != nil
+}
+
+// Diagnose looks at everything that a launch needs. It downloads and starts nothing.
+func (s *Setup) Diagnose(ctx context.Context) Diagnosis {
+	d := Diagnosis{Problems: []string{}}
+	engine, err := s.Engine()
+	d.Fail(err)
+	d.Machine = s.Machine(ctx, engine)
+	if engine.Server != "" {
+		d.Engine = &engine
+		binary := s.binary(engine.Server)
+		if d.EngineVersion, err = binary.Version(ctx); !d.Fail(err) {
+			d.LeversOff, err = binary.Broken(ctx)
+			d.Fail(err)
+		}
+		if usable(*s.probed) && !usable(d.Machine) {
+			d.Fail(errors.New("llama.cpp does not see the " + s.probed.GPUs[0].Name + ", so models run on the CPU. Install its Vulkan or CUDA driver, then run homecode --install"))
+		}
+	}
+	if s.Config.API == "" {
+		s.diagnoseModel(ctx, &d, engine)
+	}
+	return d
+}
+
+func usable(machine hardware.Machine) bool { return len(machine.GPUs) > 0 && !machine.GPUs[0].Weak() }
+
+func (s *Setup) diagnoseModel(ctx context.Context, d *Diagnosis, engine install.Engine) {
+	ref, err := s.ChosenRef()
+	if d.Fail(err) {
+		return
+	}
+	candidates, err := s.Candidates(ref, d.Machine)
+	if d.Fail(err) {
+		return
+	}
+	d.Model, d.File = &candidates[0], s.OnDisk(candidates[0].Model)
+	planned, saved := s.SavedPlan(d.Model.Model.Ref)
+	if !saved && d.File != "" {
+		if planned, err = s.NewPlan(ctx, engine, d.Model.Model, d.File); d.Fail(err) {
+			return
+		}
+	}
+	switch {
+	case d.File != "":
+		if d.Plan, d.PlanSaved = &planned.Plan, saved; !planned.Fits {
+			d.Fail(errors.New(planned.Reason))
+		}
+	case d.Model.Fit == catalog.TooLarge:
+		d.Fail(errors.New(d.Model.Reason))
+	}
+}

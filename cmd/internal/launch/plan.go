@@ -1,0 +1,65 @@
+package launch
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+
+	"homecode/catalog"
+	"homecode/install"
+)
+
+// Planned is a launch plan and the engine that it is for.
+type Planned struct {
+	catalog.Plan
+	Engine install.Engine
+	// Saved means that the plan has worked before.
+	Saved bool
+}
+
+// planFile is where the plan that worked for a model, window and engine is
+// kept, so that a later launch needs neither probe nor header.
+func (s *Setup) planFile(ref string, engine install.Engine) string {
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %d %q", ref, s.Config.Context, engine.Server))
+	return filepath.Join(s.Config.Paths.State, "plans", fmt.Sprintf("%x.json", key[:8]))
+}
+
+// SavedPlan returns the plan that has worked for a model, if its files are unchanged.
+func (s *Setup) SavedPlan(ref string) (Planned, bool) {
+	engine, err := s.Engine()
+	if err != nil || engine.Server == "" || ref == "" {
+		return Planned{}, false
+	}
+	models, err := s.Catalog()
+	if err != nil {
+		return Planned{}, false
+	}
+	model, err := models.Resolve(ref)
+	if err != nil {
+		return Planned{}, false
+	}
+	plan, err := catalog.LoadPlan(s.planFile(model.Ref, engine))
+	if err != nil || plan.Stale() {
+		return Planned{}, false
+	}
+	return Planned{Plan: plan, Engine: engine, Saved: true}, true
+}
+
+// NewPlan lays out a model whose file is on disk.
+func (s *Setup) NewPlan(ctx context.Context, engine install.Engine, model catalog.Model, file string) (Planned, error) {
+	shape, err := catalog.ReadShape(file)
+	if err != nil {
+		return Planned{}, err
+	}
+	return Planned{Plan: catalog.NewPlan(s.Machine(ctx, engine), model, shape, s.Config.Context), Engine: engine}, nil
+}
+
+// freshPlan fetches what is missing, and plans from the machine as it is now.
+func (s *Setup) freshPlan(ctx context.Context, ref string) (Planned, error) {
+	engine, model, err := s.provide(ctx, ref)
+	if err != nil {
+		return Planned{}, err
+	}
+	return s.NewPlan(ctx, engine, model.Model, model.file)
+}
