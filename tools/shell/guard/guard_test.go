@@ -107,12 +107,19 @@ func checkConsistent(t *testing.T, command string, verdict guard.Verdict) {
 func TestLinesThatCannotBeJudgedAreErrors(t *testing.T) {
 	w := workspace(t)
 	for _, command := range []string{"", " \n", "echo 'open", "touch x\n(", "sh -c 'if'", "a\x00b", strings.Repeat("x", 200<<10),
-		strings.Repeat("( ", 5000) + "ls" + strings.Repeat(" )", 5000), strings.Repeat("env ", 5000) + "ls",
+		strings.Repeat("( ", 5000) + "ls" + strings.Repeat(" )", 5000), strings.Repeat("env ", 5000) + "ls", strings.Repeat("cd a;", 20000),
 		"echo " + strings.Repeat("$(echo ", 40) + strings.Repeat(")", 40),
 		"for a in {1..400}; do for b in {1..400}; do for c in {1..400}; do :; done; done; done"} {
 		if verdict, err := guard.Judge(command, w, nil); err == nil {
 			t.Errorf("%.40q: got need %d, want an error", command, verdict.Need)
 		}
+	}
+}
+
+func TestHugePatternIsNotExpanded(t *testing.T) {
+	verdict := judge(t, workspace(t), "cat {1..9999}"+strings.Repeat("a", 100_000))
+	if len(verdict.Parts) != 1 || len(verdict.Parts[0].Words) != 2 {
+		t.Errorf("need %d with %d parts", verdict.Need, len(verdict.Parts))
 	}
 }
 

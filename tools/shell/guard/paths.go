@@ -20,12 +20,12 @@ const (
 
 // resolve returns the place that a path means, through symlinks.
 func (g *guard) resolve(path string) string {
-	const longest = 1024
-	if len(path) > longest || !g.step(strings.Count(path, "/")/4) {
-		return "/" + unknownText
-	}
 	if !filepath.IsAbs(path) {
 		path = g.dir + "/" + path
+	}
+	// Following a path that does not exist takes time by the square of its depth.
+	if depth := strings.Count(path, "/"); len(path) > maxValue || !g.step(depth*depth/100) {
+		return "/" + unknownText
 	}
 	return tools.Real(path)
 }

@@ -21,6 +21,8 @@ const (
 	// unknownText stands for text at which there is no guess.
 	unknownText = "…"
 	maxValue    = 4096
+	// maxPattern is the length of the longest word whose braces and globs are followed.
+	maxPattern = 1024
 	// maxListed is the most folder entries that one glob is followed through.
 	maxListed = 20_000
 )
@@ -77,11 +79,13 @@ func (g *guard) words(words []*syntax.Word) []arg {
 // word judges what a word runs, and expands it into arguments.
 func (g *guard) word(word *syntax.Word) []arg {
 	base, expandable := g.inspect(word)
-	fields := []string{unknownText}
-	if expandable && g.step(1) {
+	fields, spelling := []string{unknownText}, source(word)
+	if !expandable || len(spelling) > maxPattern && slices.ContainsFunc(word.Parts, multiplies) {
+		base.sure = false
+	} else if g.step(1) {
 		config, listed := g.expansion(), 0
 		config.ReadDir2 = func(dir string) ([]fs.DirEntry, error) {
-			base.sure = base.sure && !g.lost && plainGlob(source(word))
+			base.sure = base.sure && !g.lost && plainGlob(spelling)
 			if g.workspace.ReadNeed(tools.Real(dir)) != tools.Nothing {
 				base.private = true
 			}
@@ -113,10 +117,15 @@ func (g *guard) word(word *syntax.Word) []arg {
 		args[i] = base
 		args[i].text = field
 		if !base.sure || strings.HasPrefix(field, "~") {
-			args[i].sure, args[i].spelling = false, source(word)
+			args[i].sure, args[i].spelling = false, spelling
 		}
 	}
 	return args
+}
+
+func multiplies(part syntax.WordPart) bool {
+	lit, unquoted := part.(*syntax.Lit)
+	return unquoted && strings.ContainsAny(lit.Value, "{*?[")
 }
 
 // plainGlob reports whether every bash matches a pattern as the library does.
