@@ -84,6 +84,12 @@ func Attach(ctx context.Context, config Config) (*Conn, error) {
 // Status is what the keeper said last.
 func (c *Conn) Status() Status { return *c.status.Load() }
 
+// Serving reports whether the server is up now. Unlike Ready it starts nothing.
+func (c *Conn) Serving(ctx context.Context) bool {
+	status, err := Running(ctx, c.dir)
+	return err == nil && status.State == Serving && status.PID == c.Status().PID
+}
+
 // Ready waits until the model is loaded, for as long as loading makes progress.
 // It brings back a server or keeper that has died. A failed start gives a *StartError.
 func (c *Conn) Ready(ctx context.Context) (chat.Endpoint, error) {

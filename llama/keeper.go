@@ -70,10 +70,10 @@ type keeper struct {
 	loaded      properties
 	fingerprint string
 	crashes     []time.Time
-	// failure waits to be told to a client. After that the next request tries again.
+	// failure waits to be told to a user. After that the next request tries again.
 	failure *StartError
+	started time.Time
 	slots   []slot
-	epoch   int64
 }
 
 // peer is one connection.
@@ -207,7 +207,7 @@ func (k *keeper) answer(p *peer, r response) {
 	r.Status = Status{
 		State: k.state, KeeperPID: os.Getpid(), Server: c.Server, Settings: c.Settings, Extra: c.Extra, Endpoint: c.Endpoint,
 		Kept: k.kept, Clients: k.clients(""), Window: k.loaded.Settings.Window, Slots: k.loaded.Slots,
-		Fingerprint: k.fingerprint, CacheDir: c.CacheDir, Parks: c.Parks && k.loaded.Slots == 1,
+		Fingerprint: k.fingerprint, CacheDir: c.CacheDir, Parks: c.Parks && k.loaded.Slots == 1, UnloadAfter: c.UnloadAfter,
 	}
 	if k.process != nil {
 		r.Status.PID = k.process.pid
@@ -225,7 +225,9 @@ func (k *keeper) serveWaiting() {
 	for _, p := range k.peers {
 		switch {
 		case p.waiting && failure != nil:
-			k.failure = nil
+			if !p.Want.Background || time.Since(k.started) > crashWindow {
+				k.failure = nil
+			}
 			k.answer(p, response{Failure: failure})
 		case p.waiting && p.Op == opReady && k.state == Serving:
 			k.answer(p, response{})
@@ -237,7 +239,7 @@ func (k *keeper) serveWaiting() {
 }
 
 func (k *keeper) start() {
-	k.state, k.failure, k.fingerprint = Loading, nil, k.command.fingerprint()
+	k.state, k.failure, k.started, k.fingerprint = Loading, nil, time.Now(), k.command.fingerprint()
 	server, err := k.command.start()
 	if err != nil {
 		k.state, k.failure = Failed, startError(err)
@@ -252,7 +254,7 @@ func (k *keeper) start() {
 		}
 		k.post(func() {
 			k.state, k.loaded = Serving, loaded
-			k.slots, k.epoch = make([]slot, max(loaded.Slots, 1)), time.Now().UnixNano()
+			k.slots = make([]slot, max(loaded.Slots, 1))
 		})
 		<-server.exited
 		k.post(k.restart)

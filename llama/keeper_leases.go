@@ -1,7 +1,6 @@
 package llama
 
 import (
-	"slices"
 	"time"
 )
 
@@ -42,7 +41,6 @@ func (k *keeper) grantLeases() {
 
 // grant gives p the free slot that it last used for its topic, else the one unused longest.
 func (k *keeper) grant(p *peer) bool {
-	k.noteUnloading()
 	best := -1
 	for i, s := range k.slots {
 		if s.holder != nil {
@@ -59,7 +57,7 @@ func (k *keeper) grant(p *peer) bool {
 	if best < 0 {
 		return false
 	}
-	grant := Grant{Slot: best, Epoch: k.epoch, Last: k.lastUse(k.slots[best], p)}
+	grant := Grant{Slot: best, Epoch: k.started.UnixNano(), Last: k.lastUse(k.slots[best], p)}
 	k.slots[best] = slot{holder: p, client: p.Client, topic: p.Want.Topic}
 	k.answer(p, response{Grant: grant})
 	return true
@@ -75,22 +73,6 @@ func (k *keeper) lastUse(s slot, p *peer) Use {
 		return UsedByOther
 	default:
 		return Abandoned
-	}
-}
-
-// noteUnloading starts a new epoch if the server has been idle for long enough
-// to unload its model. Other programs may have kept it awake, so the slots
-// count as abandoned rather than unused.
-func (k *keeper) noteUnloading() {
-	active := func(s slot) bool { return s.holder != nil || time.Since(s.released) < k.command.UnloadAfter }
-	if k.command.UnloadAfter <= 0 || slices.ContainsFunc(k.slots, active) {
-		return
-	}
-	k.epoch++
-	for i := range k.slots {
-		if k.slots[i].client != "" {
-			k.slots[i].client = "nobody"
-		}
 	}
 }
 

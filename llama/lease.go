@@ -35,7 +35,7 @@ const (
 type Grant struct {
 	Slot int `json:"slot"`
 	Last Use `json:"last"`
-	// Epoch changes whenever the server has lost what it had cached.
+	// Epoch changes whenever the server is started again.
 	Epoch int64 `json:"epoch"`
 }
 

@@ -86,6 +86,9 @@ type Status struct {
 	// Parks means that the server moves a displaced conversation to RAM, and
 	// brings it back for a request that names no slot.
 	Parks bool `json:"parks,omitempty"`
+	// UnloadAfter is how long the server may go without work before it drops
+	// the model and all that it has cached. Zero or less means never.
+	UnloadAfter time.Duration `json:"unload_after_ns"`
 }
 
 // ErrNotRunning means that there is no managed server.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"homecode/llama"
 	"homecode/llama/chat"
@@ -34,6 +35,9 @@ type Backend struct {
 	fixed  map[string][]int32 // by topic
 	bad    map[string]bool    // files that could not be used
 
+	// autosave stores the latest conversation before the server unloads it.
+	autosave *time.Timer
+
 	idle idleWork
 }
 
@@ -50,6 +54,9 @@ func (b *Backend) Close() {
 	defer b.mu.Unlock()
 	if b.client != nil {
 		b.client.Close()
+	}
+	if b.autosave != nil {
+		b.autosave.Stop()
 	}
 }
 
@@ -73,6 +80,13 @@ func (b *Backend) begin(ctx context.Context, request chat.Request, background bo
 		store: store{dir: lease.Status.CacheDir, fingerprint: lease.Status.Fingerprint, limit: b.limit},
 	}
 	delete(b.slots, lease.Slot)
+	unloaded := func(c contents) bool {
+		return lease.Status.UnloadAfter > 0 && time.Since(c.worked) >= lease.Status.UnloadAfter
+	}
+	b.parked = slices.DeleteFunc(b.parked, unloaded)
+	if unloaded(s.held) {
+		s.held = contents{}
+	}
 	b.mu.Unlock()
 	if lease.Last != llama.UsedByMe {
 		if lease.Status.Parks {
@@ -88,6 +102,9 @@ func (s *session) end() {
 	if s.recalling { // it is still in the server's RAM
 		b.park(s.held)
 		s.held = contents{}
+	}
+	if s.worked {
+		s.held.worked = time.Now()
 	}
 	b.mu.Lock()
 	if b.epoch == s.Epoch {

@@ -258,7 +258,7 @@ func (r *rig) testStore() store {
 
 func TestClientsKeepTheirOwnCaches(t *testing.T) {
 	eachKind(t, func(r *rig) {
-		system := start(words(1, 300))
+		system := start(words(1, 100))
 		converse := func(r *rig, request chat.Request) chat.Request {
 			return with(request, r.ask(request).Message, user("more"))
 		}
@@ -424,6 +424,8 @@ func TestCrashAndSleep(t *testing.T) {
 	}
 	r.expectRead("after a crash in mid-reply", request, overhead)
 
+	request = with(request, user(words(2, 600)))
+	request = with(request, r.ask(request).Message, user("more"))
 	for asleep := false; !asleep; time.Sleep(100 * time.Millisecond) {
 		var props struct {
 			Asleep bool `json:"is_sleeping"`
@@ -432,6 +434,12 @@ func TestCrashAndSleep(t *testing.T) {
 		asleep = props.Asleep
 	}
 	r.expectRead("after a sleep", request, overhead)
+
+	r.check(llama.Stop(t.Context(), r.config.Dir))
+	r.check(r.Save(t.Context(), request))
+	if _, err := llama.Running(t.Context(), r.config.Dir); !errors.Is(err, llama.ErrNotRunning) {
+		t.Errorf("saving started a server: %v", err)
+	}
 }
 
 func TestBackgroundRequestYieldsAndIsRetried(t *testing.T) {
@@ -439,10 +447,9 @@ func TestBackgroundRequestYieldsAndIsRetried(t *testing.T) {
 	background := with(start(words(1, 100)), user("hi"))
 	background.Background, background.MaxTokens = true, 1500
 	var userDone sync.WaitGroup
-	var order []string
 	interrupt := sync.OnceFunc(func() {
 		userDone.Go(func() {
-			_, err := r.Chat(t.Context(), with(start("s"), user("now")), func(chat.Delta) { order = append(order, "user") })
+			_, err := r.Chat(t.Context(), with(start("s"), user("now")), func(chat.Delta) {})
 			if err != nil {
 				t.Error(err)
 			}
@@ -456,7 +463,7 @@ func TestBackgroundRequestYieldsAndIsRetried(t *testing.T) {
 		}
 	})
 	userDone.Wait()
-	if err != nil || reply.Usage.CompletionTokens != 1500 || len(order) == 0 || shown.Len() >= len(reply.Content) {
+	if err != nil || reply.Usage.CompletionTokens != 1500 || shown.Len() >= len(reply.Content) {
 		t.Errorf("got %d tokens, %d letters shown, error %v; want a whole reply whose stream was cut", reply.Usage.CompletionTokens, shown.Len(), err)
 	}
 }

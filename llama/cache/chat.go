@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -68,6 +69,8 @@ func (b *Backend) attempt(ctx context.Context, request chat.Request, emit func(c
 	reply, err := s.chat(request, emit)
 	switch cause := context.Cause(s.Context); {
 	case err == nil:
+		request.Messages = slices.Concat(request.Messages, []chat.Message{reply.Message})
+		b.saveWhenIdle(request, s.Status.UnloadAfter/3)
 		return reply, nil
 	case ctx.Err() != nil:
 		return reply, ctx.Err()
@@ -88,10 +91,12 @@ func (s *session) chat(request chat.Request, emit func(chat.Delta)) (chat.Reply,
 	if errors.Is(err, chat.ErrDropped) || s.Context.Err() != nil {
 		return chat.Reply{}, errors.Join(err, s.Context.Err())
 	}
-	if err != nil { // the request itself will show whether the failure matters
+	if err != nil { // go on without the cache; the request will show whether the failure matters
 		prompt = nil
-		if err := s.clearIfUnsafe(); err != nil {
-			return chat.Reply{}, err
+		if s.held.floor > 0 || len(s.held.tokens) == 0 {
+			if err := s.clear(); err != nil {
+				return chat.Reply{}, err
+			}
 		}
 	}
 	client := s.slot.Client
@@ -100,10 +105,10 @@ func (s *session) chat(request chat.Request, emit func(chat.Delta)) (chat.Reply,
 	}
 	preparation := time.Since(began)
 	reply, err := client.Stream(s.Context, request, emit)
-	if refusal, ok := errors.AsType[*chat.ServerError](err); ok && refusal.Status < 500 {
+	if refusal, ok := errors.AsType[*chat.ServerError](err); ok && refusal.Status < http.StatusInternalServerError {
 		return reply, err // the slot was not touched
 	}
-	s.held, s.recalling = s.held.after(prompt, s.rewindsFreely()), false
+	s.held, s.recalling, s.worked = s.held.after(prompt, s.rewindsFreely()), false, true
 	s.held.generated, s.held.replied = generatedBy(reply, err)
 
 	reply.Usage.CachedTokens = max(0, reply.Usage.CachedTokens-s.tokensRead)
@@ -112,14 +117,6 @@ func (s *session) chat(request chat.Request, emit func(chat.Delta)) (chat.Reply,
 		reply.Usage.FirstToken += preparation
 	}
 	return reply, err
-}
-
-// clearIfUnsafe readies the slot for a prompt whose tokens are not known.
-func (s *session) clearIfUnsafe() error {
-	if s.held.floor > 0 {
-		return s.clear()
-	}
-	return nil
 }
 
 // generatedBy bounds how many tokens a reply left in the slot, and reports whether it surely left one.

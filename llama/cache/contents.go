@@ -2,6 +2,7 @@ package cache
 
 import (
 	"slices"
+	"time"
 
 	"homecode/llama"
 )
@@ -26,6 +27,8 @@ type contents struct {
 	// floor is the length below which the slot must not be rewound. A restored
 	// full window lacks its older tokens, and the server does not notice.
 	floor int
+	// worked is when the server last worked on the slot.
+	worked time.Time
 }
 
 // reusable returns how many of prompt's tokens the server will not have to read.

@@ -19,16 +19,17 @@ const (
 // is new. It stores what the server has read so far, never a draft, and returns
 // within a second: the server finishes a longer write by itself.
 func (b *Backend) Save(ctx context.Context, request chat.Request) error {
-	b.mu.Lock()
-	unused := b.client == nil
-	b.mu.Unlock()
-	if unused || len(request.Messages) == 0 {
+	if len(request.Messages) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, saveWait)
 	defer cancel()
 	saved := make(chan error, 1)
-	go func() { saved <- b.save(ctx, request) }()
+	go func() {
+		defer b.idle.resume()
+		<-b.idle.hold()
+		saved <- b.save(ctx, request, false)
+	}()
 	select {
 	case err := <-saved:
 		if ctx.Err() == nil {
@@ -39,10 +40,25 @@ func (b *Backend) Save(ctx context.Context, request chat.Request) error {
 	return nil
 }
 
-func (b *Backend) save(ctx context.Context, request chat.Request) error {
-	defer b.idle.resume()
-	<-b.idle.hold()
-	s, err := b.begin(ctx, request, false)
+// saveWhenIdle saves request after a pause in which no other is answered.
+func (b *Backend) saveWhenIdle(request chat.Request, pause time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.autosave != nil {
+		b.autosave.Stop()
+	}
+	if pause > 0 {
+		b.autosave = time.AfterFunc(pause, func() {
+			b.idle.submit(func(ctx context.Context, _ func() bool) { _ = b.save(ctx, request, true) })
+		})
+	}
+}
+
+func (b *Backend) save(ctx context.Context, request chat.Request, background bool) error {
+	if !b.conn.Serving(ctx) {
+		return nil
+	}
+	s, err := b.begin(ctx, request, background)
 	if err != nil {
 		return err
 	}

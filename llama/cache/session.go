@@ -45,6 +45,7 @@ type session struct {
 	// restored is the file that was loaded, and tokensRead what has been read, under this lease.
 	restored   *entry
 	tokensRead int
+	worked     bool
 }
 
 func (s *session) plain() bool { return s.Status.Settings.Class == llama.Plain }
@@ -57,6 +58,7 @@ func (s *session) reusable(c contents, prompt []int32) int {
 
 // steady returns the context for a short step that is worth more finished than cancelled.
 func (s *session) steady() (context.Context, context.CancelFunc) {
+	s.worked = true
 	return context.WithTimeout(context.WithoutCancel(s.Context), patience)
 }
 
@@ -74,7 +76,8 @@ func (s *session) warm(prompt []int32) error {
 			s.held, s.recalling = parked, true
 			return err
 		}
-		if gain < have+minGain {
+		// A file that is about as good as the slot lets the slot's conversation be parked.
+		if gain < have+minGain && (!s.worthParking(prompt) || gain < max(minGain, have-have/8)) {
 			break
 		}
 		if err := s.restore(file); s.restored != nil || err != nil {
@@ -83,7 +86,7 @@ func (s *session) warm(prompt []int32) error {
 		have = s.reusable(s.held, prompt)
 	}
 	unknown := len(s.held.tokens) == 0 && s.used && !s.plain()
-	if unknown || s.worthParking(prompt) || commonPrefix(s.held.tokens, prompt) < s.held.floor {
+	if unknown || have < minSaved && s.worthParking(prompt) || commonPrefix(s.held.tokens, prompt) < s.held.floor {
 		return s.clear()
 	}
 	return nil
@@ -194,7 +197,7 @@ func (s *session) send(prompt []int32) error {
 	ctx, cancel := context.WithTimeout(s.Context, patience*time.Duration(1+unread/fullStep))
 	defer cancel()
 	s.tokensRead += unread
-	s.held, s.used = s.held.after(prompt, s.rewindsFreely()), true
+	s.held, s.used, s.worked = s.held.after(prompt, s.rewindsFreely()), true, true
 	return slot.Read(ctx, prompt)
 }
 
