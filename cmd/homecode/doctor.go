@@ -45,11 +45,12 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func (a *app) examine(ctx context.Context, loadErr error) checkup {
-	found := checkup{Version: version, Diagnosis: a.setup().Diagnose(ctx)}
-	if address := cmp.Or(a.config.API, a.config.FoundAPI); address != "" {
-		info, err := chat.New(chat.Endpoint{URL: address, Key: a.config.APIKey, Model: cmp.Or(a.config.Model, a.config.FoundModel)}).Describe(ctx)
+	setup := a.setup()
+	found := checkup{Version: version, Diagnosis: setup.Diagnose(ctx)}
+	if endpoint, _ := setup.Endpoint(); endpoint.URL != "" {
+		info, err := chat.New(endpoint).Describe(ctx)
 		if !found.Fail(err) {
-			found.Endpoint = &chat.Found{URL: address, Info: info}
+			found.Endpoint = &chat.Found{URL: endpoint.URL, Info: info}
 		}
 	}
 	if !found.Fail(loadErr) {
@@ -74,7 +75,8 @@ func (c checkup) String() string {
 		add("", "%s failed its self-test, and is off", lever)
 	}
 	if c.Endpoint != nil {
-		add("Server", "%s at %s, with %s and a context of %d tokens", c.Endpoint.Kind, c.Endpoint.URL, c.Endpoint.Model, cmp.Or(c.Endpoint.Window, chat.DefaultWindow))
+		add("Server", "%s at %s, with %s%s", c.Endpoint.Kind, c.Endpoint.URL, c.Endpoint.Model,
+			when(c.Endpoint.Window > 0, fmt.Sprintf(" and a context of %d tokens", c.Endpoint.Window)))
 	}
 	switch {
 	case c.Plan != nil:

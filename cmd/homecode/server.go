@@ -49,7 +49,7 @@ func (a *app) serverCommand() *cobra.Command {
 
 func (a *app) showServer(command *cobra.Command, _ []string) error {
 	status, err := llama.Running(command.Context(), a.setup().ServerDir())
-	if errors.Is(err, llama.ErrNotRunning) {
+	if errors.Is(err, llama.ErrNotRunning) || status.State == llama.Failed {
 		return errors.Join(a.print(serverStatus{}, "No server is running. homecode server start starts one."), exitStatus(exitFailed))
 	}
 	if err != nil {

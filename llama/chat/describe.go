@@ -55,6 +55,9 @@ func (c *Client) Describe(ctx context.Context) (Info, error) {
 	defer cancel()
 	var models modelList
 	err := c.Get(ctx, "/v1/models", &models)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w: it does not answer", ErrDropped)
+	}
 	var refused *ServerError
 	// A server without a model list may still chat.
 	if err != nil && (!errors.As(err, &refused) || refused.Status != http.StatusNotFound) {
@@ -74,7 +77,15 @@ func (c *Client) Describe(ctx context.Context) (Info, error) {
 		}
 	}
 	var supportsTools *bool
-	for _, describe := range []func(context.Context, *Info) *bool{c.describeLlama, c.describeOllama, c.describeLMStudio} {
+	if info.Kind == Generic {
+		// llama-server lists its models without a key, so only this shows a wrong one.
+		supportsTools, err = c.describeLlama(ctx, &info)
+		if err != nil && len(models.Data) > 0 && models.Data[0].OwnedBy == "llamacpp" &&
+			(errors.Is(err, ErrDropped) || errors.As(err, &refused) && refused.Status == http.StatusUnauthorized) {
+			return Info{}, fmt.Errorf("reach %s: %w", c.base, err)
+		}
+	}
+	for _, describe := range []func(context.Context, *Info) *bool{c.describeOllama, c.describeLMStudio} {
 		if info.Kind == Generic {
 			supportsTools = describe(ctx, &info)
 		}
@@ -86,6 +97,11 @@ func (c *Client) Describe(ctx context.Context) (Info, error) {
 		info.NoToolTemplate = !*supportsTools && info.Kind != LMStudio // which prompts such models itself
 	}
 	return info, nil
+}
+
+// SameModel reports whether a name means a listed model. Ollama ignores case and adds ":latest".
+func SameModel(listed, name string) bool {
+	return strings.EqualFold(listed, name) || strings.EqualFold(listed, name+":latest")
 }
 
 // chooseModel settles on a model if none was asked for, preferring the loaded one.
@@ -101,17 +117,17 @@ func (i *Info) chooseModel(loaded string) {
 // Each of the next three sets info's Kind if the server is of that kind, and
 // returns whether the model supports tools, if the server says.
 
-func (c *Client) describeLlama(ctx context.Context, info *Info) *bool {
+func (c *Client) describeLlama(ctx context.Context, info *Info) (*bool, error) {
 	path := "/props"
 	if len(info.Models) > 1 && info.Model != "" { // a router describes one model at a time
 		path += "?model=" + url.QueryEscape(info.Model)
 	}
 	var props llamaProps
-	if c.Get(ctx, path, &props) != nil || props.Settings == nil {
-		return nil
+	if err := c.Get(ctx, path, &props); err != nil || props.Settings == nil {
+		return nil, err
 	}
 	info.Kind, info.Window = LlamaServer, props.Settings.Window
-	return props.Caps.Tools
+	return props.Caps.Tools, nil
 }
 
 func (c *Client) describeOllama(ctx context.Context, info *Info) *bool {
@@ -126,8 +142,10 @@ func (c *Client) describeOllama(ctx context.Context, info *Info) *bool {
 	}
 	info.Kind = Ollama
 	for _, model := range *running.Models {
-		info.chooseModel(model.Name)
-		if model.Name == info.Model || model.Name == info.Model+":latest" {
+		if slices.Contains(info.Models, model.Name) { // not an embedding model
+			info.chooseModel(model.Name)
+		}
+		if SameModel(model.Name, info.Model) {
 			info.Window = model.Window
 		}
 	}

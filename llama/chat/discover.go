@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,6 +15,13 @@ const scanTimeout = 1500 * time.Millisecond
 type Found struct {
 	URL string `json:"url"`
 	Info
+}
+
+// MarshalJSON gives the kind by name, since llama-server's is otherwise empty.
+func (f Found) MarshalJSON() ([]byte, error) {
+	type plain Found
+	f.Kind = Kind(f.Kind.String())
+	return json.Marshal(plain(f))
 }
 
 // UsualPorts returns the ports on which local model servers listen by default.

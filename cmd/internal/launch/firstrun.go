@@ -39,6 +39,9 @@ func (s *Setup) provide(ctx context.Context, ref string) (install.Engine, wanted
 	if err == nil && engine.Server == "" {
 		offer, err = s.offerEngine(ctx)
 	}
+	if err != nil && model.Model.Ref != "" && !errors.Is(err, install.ErrGone) && !s.Yes && !s.Interactive {
+		err = fmt.Errorf("%w\nhomecode has to download what is missing: once that can be reached, run again with --yes", err)
+	}
 	if err := s.agree(ctx, ref == "", offer, model, err); err != nil {
 		return engine, wanted{}, err
 	}
@@ -47,7 +50,9 @@ func (s *Setup) provide(ctx context.Context, ref string) (install.Engine, wanted
 		if engine, err = s.engines().Install(ctx, offer); err != nil {
 			return engine, wanted{}, err
 		}
-		s.screen.Print(ui.Success, "Installed "+engine.String())
+		if engine.Source != install.SourcePath {
+			s.screen.Print(ui.Success, "Installed "+engine.String())
+		}
 		if model, err = s.reconsider(ctx, ref, engine, model); err != nil {
 			return engine, wanted{}, err
 		}
@@ -96,8 +101,12 @@ func (s *Setup) lookUp(ctx context.Context, ref string, engine install.Engine) (
 // failure says that nothing can be downloaded.
 func (s *Setup) agree(ctx context.Context, firstRun bool, engine install.Offer, model wanted, failure error) error {
 	size := engine.Size + model.remote.ToFetch
-	if failure == nil && size == 0 || ctx.Err() != nil {
-		return errors.Join(failure, ctx.Err())
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if failure == nil && size == 0 {
+		s.Notice(engine.Why)
+		return nil
 	}
 	var found []chat.Found
 	if firstRun && s.Interactive && !s.Yes {
@@ -132,7 +141,7 @@ func (s *Setup) choose(ctx context.Context, download []string, found []chat.Foun
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, context.Canceled) || chosen == len(options):
-		return ErrDeclined
+		return fmt.Errorf("%w. Run homecode again when you are ready, or use a server of your own with --api", ErrDeclined)
 	case err != nil || chosen < len(download):
 		return err
 	}
@@ -151,7 +160,7 @@ func (s *Setup) explain(engine install.Offer, model wanted) {
 
 func describeEngine(offer install.Offer) string {
 	if offer.Size == 0 {
-		return fmt.Sprintf("The program that runs the model: %s. %s", offer.Engine, offer.Why)
+		return offer.Why
 	}
 	return fmt.Sprintf("The program that runs the model: %s, %s. %s", offer.Engine, ui.Size(offer.Size), offer.Why)
 }

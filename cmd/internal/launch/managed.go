@@ -7,15 +7,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"homecode/catalog"
 	"homecode/cmd/internal/config"
 	"homecode/cmd/internal/ui"
-	"homecode/hardware"
 	"homecode/llama"
 	"homecode/llama/cache"
 	"homecode/llama/chat"
 )
+
+// describeTries is how often a server may crash while it is being described.
+const describeTries = 3
 
 // managed is homecode's own llama-server.
 type managed struct {
@@ -23,10 +26,12 @@ type managed struct {
 	conn  *llama.Conn
 	cache *cache.Backend
 	plan  catalog.Plan
+	// displaced is the kept server that this run's flags have replaced. It comes back at the end.
+	displaced *llama.Settings
 	// known describes the server whose process is describedPID.
 	known        chat.Info
 	describedPID int
-	client       *chat.Client
+	client       atomic.Pointer[chat.Client]
 }
 
 // attach joins the running server, or starts one, fetching what that takes.
@@ -41,32 +46,42 @@ func (s *Setup) attach(ctx context.Context) (link, error) {
 }
 
 func (m *managed) start(ctx context.Context) error {
+	running, err := llama.Running(ctx, m.ServerDir())
+	isUp := err == nil && running.State != llama.Failed
 	ref, err := m.ChosenRef()
+	if isUp && m.Config.Model == "" && m.Config.Context == 0 {
+		m.plan = catalog.Plan{Name: strings.TrimSuffix(filepath.Base(running.Settings.Model), ".gguf")}
+		if saved, ok := m.SavedPlan(ref); ok && saved.Settings.Model == running.Settings.Model {
+			m.plan = saved.Plan
+		}
+		return m.load(ctx, running.Server, running.Settings)
+	}
 	if err != nil {
 		return err
 	}
-	if m.Config.Model == "" && m.Config.Context == 0 {
-		if status, err := llama.Running(ctx, m.ServerDir()); err == nil && status.State != llama.Failed {
-			m.plan = catalog.Plan{Name: strings.TrimSuffix(filepath.Base(status.Settings.Model), ".gguf")}
-			if saved, ok := m.SavedPlan(ref); ok && saved.Settings.Model == status.Settings.Model {
-				m.plan = saved.Plan
-			}
-			return m.load(ctx, status.Server, status.Settings)
-		}
+	if isUp && running.Kept && !m.Keep && m.flagged() {
+		m.displaced = &running.Settings
 	}
-	if err := m.run(ctx, ref); err != nil || ref != "" {
-		return err
+	if err = m.run(ctx, ref); err == nil && ref == "" {
+		m.warn(catalog.SavePlan(m.Config.Paths.PlanFile(), m.plan))
 	}
-	return catalog.SavePlan(m.Config.Paths.PlanFile(), m.plan)
+	return err
 }
 
-// run starts a model by its saved plan. If there is none, or it no longer
-// works on this machine, a fresh one takes its place.
+// flagged reports whether the model or the window is another for this run only.
+func (m *managed) flagged() bool {
+	stored, err := config.Load(m.Environ)
+	return err == nil && (stored.Model != m.Config.Model || stored.Context != m.Config.Context)
+}
+
+// run starts a model by its saved plan. If there is none, or its GPU does not
+// work, a fresh one takes its place. Only a first plan is saved stepped down.
 func (m *managed) run(ctx context.Context, ref string) error {
-	if saved, ok := m.SavedPlan(ref); ok {
+	saved, wasSaved := m.SavedPlan(ref)
+	if wasSaved {
 		err := m.try(ctx, saved)
 		var failed *llama.StartError
-		if !errors.As(err, &failed) || len(saved.Settings.Devices) == 0 {
+		if !errors.As(err, &failed) || failed.OutOfMemory || len(saved.Settings.Devices) == 0 {
 			return err
 		}
 		m.Notice("The saved launch plan did not work (" + failed.Cause + "), so homecode plans again.")
@@ -78,23 +93,25 @@ func (m *managed) run(ctx context.Context, ref string) error {
 	if !fresh.Fits {
 		m.screen.Print(ui.Warning, fresh.Reason)
 	}
-	m.Notice(fresh.Notice)
 	if err := m.try(ctx, fresh); err != nil {
 		return err
 	}
-	if err := catalog.SavePlan(m.planFile(m.plan.Ref, fresh.Engine), m.plan); err != nil {
-		m.screen.Print(ui.Warning, err.Error())
+	// A GPU that is missing today, say until a reboot, must not be given up for good.
+	lostGPU := wasSaved && len(m.plan.Settings.Devices) == 0
+	if lostGPU {
+		m.screen.Print(ui.Warning, "This run uses the CPU. homecode doctor says what is wrong with the GPU.")
+	} else if m.conn.Status().Settings.Context == m.plan.Settings.Context { // else it is another homecode's plan that works
+		m.warn(catalog.SavePlan(m.planFile(m.plan.Ref, fresh.Engine), m.plan))
 	}
 	return nil
 }
 
 // try loads a plan, stepping it down for as long as memory runs out.
 func (m *managed) try(ctx context.Context, planned Planned) error {
+	m.Notice(planned.Notice)
 	plan := planned.Plan
 	if _, err := llama.Running(ctx, m.ServerDir()); err != nil { // else free memory says nothing
-		var notice string
-		plan, notice = plan.Shrink(hardware.FreeRAM())
-		m.Notice(notice)
+		plan = m.shrink(ctx, planned)
 	}
 	for {
 		m.plan = plan
@@ -115,8 +132,8 @@ func (m *managed) load(ctx context.Context, server string, settings llama.Settin
 	if m.conn != nil {
 		err = m.conn.Reconfigure(ctx, settings)
 	} else if err = m.join(ctx, server, settings); err == nil && m.differs(m.conn.Status(), settings) {
-		var inUse *llama.InUseError
-		if err = m.conn.Reconfigure(ctx, settings); errors.As(err, &inUse) {
+		err = m.conn.Reconfigure(ctx, settings)
+		if errors.As(err, new(*llama.InUseError)) || err == nil && len(m.conn.Status().Clients) > 1 {
 			m.Notice("Another homecode is using the server, so its context size and flags stay as they are.")
 			err = nil
 		}
@@ -154,14 +171,30 @@ func (m *managed) info(ctx context.Context) (chat.Info, error) {
 	if m.conn.Status().State != llama.Serving {
 		defer m.wait("Restarting " + m.plan.Name)()
 	}
-	endpoint, err := m.conn.Ready(ctx)
-	if status := m.conn.Status(); err == nil && status.PID != m.describedPID {
-		m.client = chat.New(endpoint)
-		if m.known, err = m.client.Describe(ctx); err == nil {
-			m.known.Model, m.known.Window, m.describedPID = m.plan.Name, status.Window, status.PID
+	for try := 1; ; try++ {
+		if err := m.describe(ctx); !errors.Is(err, chat.ErrDropped) || try == describeTries {
+			return m.known, err
 		}
 	}
-	return m.known, err
+}
+
+// describe waits for the server, and asks what it runs if it is a new process.
+func (m *managed) describe(ctx context.Context) error {
+	endpoint, err := m.conn.Ready(ctx)
+	status := m.conn.Status()
+	if err != nil || status.PID == m.describedPID {
+		return err
+	}
+	client := chat.New(endpoint)
+	if earlier := m.client.Swap(client); earlier != nil {
+		earlier.Close()
+	}
+	known, err := client.Describe(ctx)
+	if err == nil {
+		known.Model, known.Window = m.plan.Name, status.Window
+		m.known, m.describedPID = known, status.PID
+	}
+	return err
 }
 
 func (m *managed) chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Reply, error) {
@@ -169,7 +202,7 @@ func (m *managed) chat(ctx context.Context, request chat.Request, emit func(chat
 }
 
 func (m *managed) count(ctx context.Context, request chat.Request) (int, error) {
-	return m.client.Count(ctx, request)
+	return m.client.Load().Count(ctx, request)
 }
 
 // switchModel makes another model the user's choice. If that does not start, the earlier one comes back.
@@ -187,17 +220,16 @@ func (m *managed) switchModel(ctx context.Context, ref string) (err error) {
 	if err := m.run(ctx, ref); err != nil {
 		if m.plan = earlier; !wasRunning {
 			m.close()
-		} else if status := m.conn.Status(); status.Settings.Model != settings.Model || status.State == llama.Failed {
-			return errors.Join(err, m.conn.Reconfigure(context.WithoutCancel(ctx), settings))
-		}
-		return err
-	}
-	if stored, err := config.Load(m.Environ); err == nil && stored.Model != "" { // it would beat the plan
-		if err := config.Save(m.Config.Paths, "model", m.plan.Ref); err != nil {
 			return err
 		}
+		return errors.Join(err, m.conn.Reconfigure(context.WithoutCancel(ctx), settings))
 	}
-	return catalog.SavePlan(m.Config.Paths.PlanFile(), m.plan)
+	m.displaced, m.describedPID = nil, 0
+	if stored, err := config.Load(m.Environ); err == nil && stored.Model != "" { // it would beat the plan
+		m.warn(config.Save(m.Config.Paths, "model", m.plan.Ref))
+	}
+	m.warn(catalog.SavePlan(m.Config.Paths.PlanFile(), m.plan))
+	return nil
 }
 
 func (m *managed) pick(ctx context.Context) (string, error) {
@@ -233,10 +265,14 @@ func (m *managed) close() {
 	if m.cache != nil {
 		m.cache.Close()
 	}
-	if m.client != nil {
-		m.client.Close()
+	if client := m.client.Load(); client != nil {
+		client.Close()
 	}
-	if m.conn != nil {
-		m.conn.Close()
+	if m.conn == nil {
+		return
 	}
+	if m.displaced != nil {
+		_ = m.conn.Reconfigure(context.Background(), *m.displaced) // refused if another homecode has joined meanwhile
+	}
+	m.conn.Close()
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"homecode/catalog"
+	"homecode/hardware"
 	"homecode/install"
 )
 
@@ -14,14 +15,12 @@ import (
 type Planned struct {
 	catalog.Plan
 	Engine install.Engine
-	// Saved means that the plan has worked before.
-	Saved bool
 }
 
-// planFile is where the plan that worked for a model, window and engine is
-// kept, so that a later launch needs neither probe nor header.
+// planFile is where the plan that worked for a model, window, engine and extra
+// flags is kept, so that a later launch needs neither probe nor header.
 func (s *Setup) planFile(ref string, engine install.Engine) string {
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %d %q", ref, s.Config.Context, engine.Server))
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q", ref, s.Config.Context, engine.Server, s.Config.ModelParams))
 	return filepath.Join(s.Config.Paths.State, "plans", fmt.Sprintf("%x.json", key[:8]))
 }
 
@@ -43,7 +42,7 @@ func (s *Setup) SavedPlan(ref string) (Planned, bool) {
 	if err != nil || plan.Stale() {
 		return Planned{}, false
 	}
-	return Planned{Plan: plan, Engine: engine, Saved: true}, true
+	return Planned{Plan: plan, Engine: engine}, true
 }
 
 // NewPlan lays out a model whose file is on disk.
@@ -53,6 +52,19 @@ func (s *Setup) NewPlan(ctx context.Context, engine install.Engine, model catalo
 		return Planned{}, err
 	}
 	return Planned{Plan: catalog.NewPlan(s.Machine(ctx, engine), model, shape, s.Config.Context), Engine: engine}, nil
+}
+
+// shrink fits a plan into the memory that is free now, for this run, and says what that costs.
+func (s *Setup) shrink(ctx context.Context, planned Planned) catalog.Plan {
+	plan, notice := planned.Plan, ""
+	if len(plan.GPUs) > 0 && !plan.GPUs[0].Shared {
+		devices, _ := s.binary(planned.Engine.Server).Devices(ctx) // none then; starting the server says what is wrong
+		plan, notice = plan.ShrinkVRAM(hardware.Machine{}.WithDevices(devices))
+		s.Notice(notice)
+	}
+	plan, notice = plan.Shrink(hardware.FreeRAM())
+	s.Notice(notice)
+	return plan
 }
 
 // freshPlan fetches what is missing, and plans from the machine as it is now.

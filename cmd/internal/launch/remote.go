@@ -21,88 +21,125 @@ const ollamaDefault = 4096
 type remote struct {
 	*Setup
 	endpoint chat.Endpoint
-	client   *chat.Client
-	known    chat.Info
 	// remembered means that the choice of server and model is saved for later launches.
 	remembered bool
+	current    atomic.Pointer[served]
 	// loaded is set by a request, after which a server that loads on demand can tell its window.
-	loaded  atomic.Bool
-	settled bool
+	loaded    atomic.Bool
+	explained bool
+}
+
+// served is a model and the client that speaks to it. It never changes.
+type served struct {
+	chat.Info
+	client *chat.Client
+}
+
+// Endpoint returns the server of someone else's that a launch tries first, if
+// there is one. found marks the one chosen on a first run, which never gets the key.
+func (s *Setup) Endpoint() (endpoint chat.Endpoint, found bool) {
+	switch settings := s.Config; {
+	case settings.API != "":
+		return chat.Endpoint{URL: settings.API, Key: settings.APIKey, Model: settings.Model}, false
+	case settings.Model == "":
+		return chat.Endpoint{URL: settings.FoundAPI, Model: settings.FoundModel}, true
+	}
+	return chat.Endpoint{}, false
 }
 
 func (s *Setup) dial(ctx context.Context, endpoint chat.Endpoint, remembered bool) (link, error) {
 	r := &remote{Setup: s, endpoint: endpoint, remembered: remembered}
-	if err := r.describe(ctx); err != nil {
+	first, err := r.describe(ctx, endpoint.Model)
+	if err != nil {
 		return nil, err
 	}
-	model := r.known.Model
-	if endpoint.Model == "" && len(r.known.Models) > 1 {
-		if s.Interactive {
-			var err error
-			if model, err = r.pick(ctx); err != nil {
-				return nil, err
-			}
-		} else {
-			s.screen.Print(ui.Notice, "Using "+model+". --model picks another of: "+strings.Join(r.known.Models, ", "))
+	model := first.Model
+	if endpoint.Model == "" && len(first.Models) > 1 {
+		if !s.Interactive {
+			s.Notice("Using " + model + ". --model picks another of: " + strings.Join(first.Models, ", "))
+		} else if model, err = r.pick(ctx, first.Models); err != nil {
+			return nil, err
 		}
 	}
-	return r, r.use(ctx, model)
-}
-
-func (r *remote) describe(ctx context.Context) (err error) {
-	r.close()
-	r.client = chat.New(r.endpoint)
-	if r.known, err = r.client.Describe(ctx); err != nil {
-		return err
+	if first.Kind == chat.Ollama || first.Kind == chat.VLLM { // the others take any name, or list only what is loaded
+		if err := checkListed(first.Models, model); err != nil {
+			return nil, err
+		}
 	}
-	r.endpoint.Model = r.known.Model
-	r.client = r.client.For(r.known)
-	return nil
+	if model != endpoint.Model && (model != first.Model || first.Window == 0) {
+		if first, err = r.describe(ctx, model); err != nil {
+			return nil, err
+		}
+	}
+	return r, r.use(ctx, first)
 }
 
-func (r *remote) pick(ctx context.Context) (string, error) {
-	chosen, err := r.screen.Choose(ctx, "Which model?", r.known.Models)
+func (r *remote) describe(ctx context.Context, model string) (served, error) {
+	endpoint := r.endpoint
+	endpoint.Model = model
+	client := chat.New(endpoint)
+	defer client.Close()
+	info, err := client.Describe(ctx)
+	return served{info, client.For(info)}, err
+}
+
+func checkListed(models []string, model string) error {
+	switch {
+	case len(models) == 0:
+		return errors.New("the server has no model yet")
+	case slices.ContainsFunc(models, func(listed string) bool { return chat.SameModel(listed, model) }):
+		return nil
+	}
+	return fmt.Errorf("the server has no model %q, only: %s", model, strings.Join(models, ", "))
+}
+
+func (r *remote) pick(ctx context.Context, models []string) (string, error) {
+	if len(models) == 0 {
+		return "", errors.New("the server lists no models, so name one")
+	}
+	chosen, err := r.screen.Choose(ctx, "Which model?", models)
 	if errors.Is(err, ui.ErrNoTerminal) {
-		return "", errors.New("name one of: " + strings.Join(r.known.Models, ", "))
+		return "", errors.New("name one of: " + strings.Join(models, ", "))
 	}
 	if err != nil {
 		return "", err
 	}
-	return r.known.Models[chosen], nil
+	return models[chosen], nil
 }
 
 // use settles on a model. Ollama is made to load it, since only then does it tell the window.
-func (r *remote) use(ctx context.Context, model string) error {
-	if model != r.known.Model {
-		r.endpoint.Model = model
-		if err := r.describe(ctx); err != nil {
-			return err
+func (r *remote) use(ctx context.Context, next served) error {
+	unloaded := next.Kind == chat.Ollama && next.Window == 0
+	if unloaded {
+		defer r.wait("Loading " + next.Model)()
+		if err := next.client.Post(ctx, "/api/generate", map[string]any{"model": next.Model, "stream": false}, nil); err != nil {
+			return fmt.Errorf("load %s: %w", next.Model, err)
 		}
 	}
-	r.settled = false
-	r.loaded.Store(false)
-	if r.known.Kind == chat.Ollama && r.known.Window == 0 {
-		defer r.wait("Loading " + model)()
-		r.loaded.Store(r.client.Post(ctx, "/api/generate", map[string]any{"model": model, "stream": false}, nil) == nil)
+	r.close()
+	r.current.Store(&next)
+	r.loaded.Store(unloaded)
+	r.explained = false
+	if paths := r.Config.Paths; r.remembered && r.endpoint.Model != next.Model {
+		r.warn(cmp.Or(config.Save(paths, "found_model", next.Model), config.Save(paths, "found_api", r.endpoint.URL)))
 	}
-	paths := r.Config.Paths
-	if r.remembered && (r.Config.FoundAPI != r.endpoint.URL || r.Config.FoundModel != model) {
-		r.Config.FoundAPI, r.Config.FoundModel = r.endpoint.URL, model
-		return errors.Join(config.Save(paths, "found_api", r.endpoint.URL), config.Save(paths, "found_model", model))
-	}
+	r.endpoint.Model = next.Model
 	return nil
 }
 
 func (r *remote) info(ctx context.Context) (chat.Info, error) {
-	loadsOnDemand := r.known.Kind == chat.Ollama || r.known.Kind == chat.LMStudio
-	if r.known.Window == 0 && loadsOnDemand && r.loaded.Swap(false) {
-		if again, err := r.client.Describe(ctx); err == nil {
-			r.known.Window = again.Window
+	known := r.current.Load().Info
+	loadsOnDemand := known.Kind == chat.Ollama || known.Kind == chat.LMStudio
+	if known.Window == 0 && loadsOnDemand && r.loaded.Swap(false) {
+		if again, err := r.describe(ctx, known.Model); err == nil && again.Kind == known.Kind {
+			r.current.Store(&again)
+			known = again.Info
 		}
 	}
-	known := r.known
-	if known.Kind == chat.Ollama && known.Window > 0 && !r.settled {
-		if r.settled = true; known.Window <= ollamaDefault {
+	if known.Kind == chat.Ollama {
+		known.Window = cmp.Or(known.Window, r.Config.Context, ollamaDefault) // older releases do not tell
+		if known.Window <= ollamaDefault && !r.explained {
+			r.explained = true
 			r.screen.Print(ui.Warning, fmt.Sprintf("Ollama has loaded %s with a context of only %d tokens, and silently drops whatever is beyond that. "+
 				"homecode keeps within it, but will forget a lot. Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768.", known.Model, known.Window))
 		}
@@ -116,33 +153,37 @@ func (r *remote) info(ctx context.Context) (chat.Info, error) {
 
 func (r *remote) chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Reply, error) {
 	defer r.loaded.Store(true)
-	return r.client.Stream(ctx, request, emit)
+	return r.current.Load().client.Stream(ctx, request, emit)
 }
 
 func (r *remote) count(ctx context.Context, request chat.Request) (int, error) {
-	if r.known.Kind != chat.LlamaServer {
+	current := r.current.Load()
+	if current.Kind != chat.LlamaServer {
 		return 0, errors.ErrUnsupported
 	}
-	return r.client.Count(ctx, request)
+	return current.client.Count(ctx, request)
 }
 
-func (r *remote) switchModel(ctx context.Context, model string) (err error) {
-	if err := r.describe(ctx); err != nil {
+// switchModel changes nothing unless the other model can be used.
+func (r *remote) switchModel(ctx context.Context, model string) error {
+	now, err := r.describe(ctx, r.endpoint.Model)
+	if err == nil && model == "" {
+		model, err = r.pick(ctx, now.Models)
+	}
+	if err == nil && len(now.Models) > 0 {
+		err = checkListed(now.Models, model)
+	}
+	if err == nil {
+		now, err = r.describe(ctx, model)
+	}
+	if err != nil {
 		return err
 	}
-	if model == "" {
-		if model, err = r.pick(ctx); err != nil {
-			return err
-		}
-	}
-	if models := r.known.Models; len(models) > 0 && !slices.Contains(models, model) && !slices.Contains(models, model+":latest") {
-		return fmt.Errorf("the server has no model %q, only: %s", model, strings.Join(models, ", "))
-	}
-	return r.use(ctx, model)
+	return r.use(ctx, now)
 }
 
 func (r *remote) close() {
-	if r.client != nil {
-		r.client.Close()
+	if current := r.current.Load(); current != nil {
+		current.client.Close()
 	}
 }

@@ -42,10 +42,13 @@ type link interface {
 // Server is the agent's backend. It finds or starts a server when first needed.
 type Server struct {
 	*Setup
-	// connecting is held while a link is made, checked or changed.
+	// connecting is held while a link is made, checked, changed or closed.
 	connecting *semaphore.Weighted
 	state      atomic.Pointer[linked]
 	warned     string
+	// open ends with Close.
+	open  context.Context
+	leave context.CancelFunc
 }
 
 type linked struct {
@@ -56,6 +59,7 @@ type linked struct {
 // New returns a Server that has not looked for anything yet.
 func New(options Options, screen ui.Screen) *Server {
 	server := &Server{Setup: NewSetup(options, screen), connecting: semaphore.NewWeighted(1)}
+	server.open, server.leave = context.WithCancel(context.Background())
 	server.state.Store(&linked{})
 	return server
 }
@@ -75,11 +79,30 @@ func (s *Server) Owned() bool {
 	return owned && s.Known().Window > 0
 }
 
-func (s *Server) ready(ctx context.Context) (linked, error) {
+// exclusively runs do alone, with a context that Close ends too.
+func (s *Server) exclusively(ctx context.Context, do func(context.Context) error) error {
 	if err := s.connecting.Acquire(ctx, 1); err != nil {
-		return linked{}, err
+		return err
 	}
 	defer s.connecting.Release(1)
+	if err := s.open.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.open, cancel)()
+	return do(ctx)
+}
+
+func (s *Server) ready(ctx context.Context) (state linked, err error) {
+	err = s.exclusively(ctx, func(ctx context.Context) (err error) {
+		state, err = s.refresh(ctx)
+		return err
+	})
+	return state, err
+}
+
+func (s *Server) refresh(ctx context.Context) (linked, error) {
 	current := s.state.Load().link
 	if current == nil {
 		var err error
@@ -102,16 +125,15 @@ func (s *Server) ready(ctx context.Context) (linked, error) {
 
 // connect tries --api, then the endpoint chosen on a first run, then homecode's own server.
 func (s *Server) connect(ctx context.Context) (link, error) {
-	settings := s.Config
-	if settings.API != "" {
-		return s.dial(ctx, chat.Endpoint{URL: settings.API, Key: settings.APIKey, Model: settings.Model}, false)
-	}
-	if settings.FoundAPI != "" && settings.Model == "" {
-		found, err := s.dial(ctx, chat.Endpoint{URL: settings.FoundAPI, Key: settings.APIKey, Model: settings.FoundModel}, true)
-		if err == nil || ctx.Err() != nil {
-			return found, err
+	if endpoint, found := s.Endpoint(); endpoint.URL != "" {
+		theirs, err := s.dial(ctx, endpoint, found)
+		if err == nil || !found || ctx.Err() != nil {
+			return theirs, err
 		}
-		s.screen.Print(ui.Notice, settings.FoundAPI+" does not answer, so homecode uses its own server.")
+		if errors.Is(err, chat.ErrDropped) {
+			err = errors.New(endpoint.URL + " does not answer")
+		}
+		s.Notice(err.Error() + ", so homecode uses its own server.")
 	}
 	own, err := s.attach(ctx)
 	var chosen choseServer
@@ -165,28 +187,23 @@ func (l linked) adapt(request chat.Request) chat.Request {
 // Switch changes the model, asking which if ref is empty. It also works when
 // the server could not be started with the last one.
 func (s *Server) Switch(ctx context.Context, ref string) error {
-	if s.state.Load().link == nil && s.Config.API != "" {
-		if _, err := s.ready(ctx); err != nil {
-			return err
+	return s.exclusively(ctx, func(ctx context.Context) error {
+		if endpoint, _ := s.Endpoint(); s.state.Load().link == nil && endpoint.URL != "" {
+			if _, err := s.refresh(ctx); err != nil {
+				return err
+			}
 		}
-	}
-	if err := s.connecting.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	current := s.state.Load().link
-	if current == nil {
-		current = &managed{Setup: s.Setup}
-	}
-	err := current.switchModel(ctx, ref)
-	if err == nil {
+		current := s.state.Load().link
+		if current == nil {
+			current = &managed{Setup: s.Setup}
+		}
+		if err := current.switchModel(ctx, ref); err != nil {
+			return fmt.Errorf("switch the model: %w", err)
+		}
 		s.state.Store(&linked{link: current})
-	}
-	s.connecting.Release(1)
-	if err != nil {
-		return fmt.Errorf("switch the model: %w", err)
-	}
-	_, err = s.ready(ctx)
-	return err
+		_, err := s.refresh(ctx)
+		return err
+	})
 }
 
 // ModelNames returns what Switch could be given, without waiting.
@@ -205,7 +222,10 @@ func (s *Server) ModelNames() []string {
 
 // Close leaves the server, which stops if it is homecode's own, unkept and now unused.
 func (s *Server) Close() {
-	if current := s.state.Load().link; current != nil {
+	s.leave()
+	_ = s.connecting.Acquire(context.Background(), 1) // it fails only with its context
+	defer s.connecting.Release(1)
+	if current := s.state.Swap(&linked{}).link; current != nil {
 		current.close()
 	}
 }

@@ -58,6 +58,13 @@ func (s *Setup) Notice(text string) {
 	}
 }
 
+// warn shows a failure that the run can go on after.
+func (s *Setup) warn(err error) {
+	if err != nil {
+		s.screen.Print(ui.Warning, err.Error())
+	}
+}
+
 func (s *Setup) variable(name string) string {
 	for _, entry := range slices.Backward(s.Environ) {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
@@ -160,6 +167,9 @@ func (s *Setup) ChosenRef() (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
+	if err != nil && !errors.Is(err, catalog.ErrNewerPlan) {
+		err = fmt.Errorf("%w\nDelete that file, and homecode picks a model again", err)
+	}
 	return plan.Ref, err
 }
 
@@ -172,6 +182,9 @@ func (s *Setup) Candidates(ref string, machine hardware.Machine) ([]catalog.Rati
 	}
 	if ref != "" {
 		model, err := models.Resolve(ref)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w\nName another with --model; /model in the REPL makes the choice last", err)
+		}
 		if err != nil {
 			return nil, err
 		}
