@@ -60,7 +60,7 @@ func (l *Lisa) chooseAsks(line string) (outstanding, next string, err error) {
 	if l.state().Int(askWaitKey) <= 0 {
 		next = nearest(live, line)
 	}
-	if outstanding = l.pendingAsk; outstanding == "" {
+	if outstanding = l.state().Field(justAskedKey); indexLive(live, outstanding) < 0 {
 		outstanding = nearest(slices.DeleteFunc(live, func(q question) bool { return q.status != asked }), line)
 	}
 	return outstanding, next, err
@@ -78,7 +78,6 @@ func (l *Lisa) hearAnswer(ctx context.Context, ask, line string) (settled bool, 
 			return false, err
 		}
 	}
-	l.pendingAsk = ""
 	err = l.asks.edit(ask, func(q *question) {
 		if verdict.Answered {
 			q.move(answered)
@@ -93,7 +92,6 @@ func (l *Lisa) hearAnswer(ctx context.Context, ask, line string) (settled bool, 
 
 // noteReply counts a reply, which has asked a question unless ask is "".
 func (l *Lisa) noteReply(ask string) error {
-	l.pendingAsk = ask
 	wait := max(l.state().Int(askWaitKey)-1, 0)
 	if ask != "" {
 		wait = askGap - 1
@@ -105,6 +103,7 @@ func (l *Lisa) noteReply(ask string) error {
 		}
 	}
 	return l.setState(func(state *entries.Entry) {
+		state.Set(justAskedKey, ask)
 		state.SetInt(askWaitKey, wait)
 		state.SetInt(remarksKey, 0)
 	})

@@ -64,6 +64,7 @@ const (
 	speakerKey    = "speaker"
 	remarksKey    = "unanswered remarks"
 	askWaitKey    = "replies before the next ask"
+	justAskedKey  = "just asked"
 	toldOnlineKey = "told of look-ups"
 	noteSumKey    = "checksum of the last note"
 )
@@ -88,7 +89,6 @@ type Lisa struct {
 	outing       outing
 	talking      bool
 	exchanges    []history.Entry
-	pendingAsk   string // what her last reply asked
 	night        *night
 	stayAwake    bool
 	sentToBed    bool

@@ -103,7 +103,7 @@ func (l *Lisa) step(ctx context.Context) (pause time.Duration, over bool) {
 	defer l.busy.Unlock()
 	pause, err := l.act(ctx)
 	switch {
-	case ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return 0, false
 	case err != nil:
 		if err.Error() != l.trouble {

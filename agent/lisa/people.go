@@ -55,7 +55,7 @@ func (l *Lisa) Introduce(name string) error {
 		return err
 	}
 	if before != stranger && !strings.EqualFold(before, name) {
-		l.exchanges, l.pendingAsk = nil, ""
+		l.exchanges = nil
 	}
 	return l.setState(func(state *entries.Entry) { state.Set(speakerKey, name) })
 }
