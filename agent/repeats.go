@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"homecode/agent/repair"
-	"homecode/llama/chat"
 	"homecode/tools"
 )
 
@@ -52,61 +50,4 @@ func (r *repeats) note(call repair.Call, result tools.Result) string {
 		return ""
 	}
 	return fmt.Sprintf("You have made this %s call %d times with the same result. Do something else, or give your answer.", call.Tool.Name, times)
-}
-
-const (
-	// A stream is looping when its last loopBytes, and loopRounds periods, repeat exactly.
-	loopBytes  = 1500
-	loopRounds = 4
-	loopProbe  = 64
-	watchEvery = 256
-	// bytesPerThought is generous, so that a server's own budget acts first.
-	bytesPerThought = 6
-)
-
-// rambling is why a reply was stopped, in words for the model.
-type rambling string
-
-func (r rambling) Error() string { return string(r) }
-
-// rambleWatch stops thought that outruns its budget, and any stream that repeats itself.
-type rambleWatch struct {
-	text       strings.Builder
-	checked    int
-	thoughtCap int
-}
-
-func newRambleWatch(budget int) *rambleWatch {
-	return &rambleWatch{thoughtCap: max(budget, ThinkLow) * bytesPerThought} // some models think even when told not to
-}
-
-func (w *rambleWatch) add(delta chat.Delta) error {
-	if w.thoughtCap -= len(delta.Reasoning); w.thoughtCap < 0 {
-		return rambling("You thought for too long. Act now on what you know: make one tool call, or answer.")
-	}
-	w.text.WriteString(delta.Reasoning + delta.Text)
-	if w.text.Len()-w.checked < watchEvery {
-		return nil
-	}
-	w.checked = w.text.Len()
-	if loops(w.text.String()) {
-		return rambling("You were repeating yourself. Take the next step: make one tool call, or answer briefly.")
-	}
-	return nil
-}
-
-// loops reports whether text ends in one passage repeated over and over.
-func loops(text string) bool {
-	if len(text) < loopBytes {
-		return false
-	}
-	probeAt := len(text) - loopProbe
-	earlier := strings.LastIndex(text[:len(text)-1], text[probeAt:])
-	period := probeAt - earlier
-	span := max(loopBytes, loopRounds*period)
-	if earlier < 0 || span > len(text) {
-		return false
-	}
-	tail := text[len(text)-span:]
-	return tail[period:] == tail[:span-period]
 }

@@ -60,7 +60,10 @@ func (g Grant) coversPath(target string) bool {
 	if g.Prefix == "" {
 		return false
 	}
-	prefix, target := path.Clean(g.Prefix), path.Clean(target)
+	if strings.Contains(target, "://") {
+		return Within(strings.TrimRight(g.Prefix, "/"), target)
+	}
+	prefix := path.Clean(g.Prefix)
 	return prefix == "." && filepath.IsLocal(target) || Within(prefix, target)
 }
 

@@ -17,7 +17,7 @@ import (
 // TimeLimit is how long a check may run.
 const TimeLimit = 60 * time.Second
 
-// Off, as a Checker's Command, turns checking off.
+// Off is the Command that turns checking off.
 const Off = "off"
 
 // Checker follows a conversation's calls, so that it knows what is untested.

@@ -45,9 +45,6 @@ func (r resolver) extract(reply string, cutOff bool) (string, []attempt, error) 
 				misplaced = errors.New("it stood in a code block, where it is only text")
 			}
 		case exampleCue().MatchString(before[max(len(before)-200, 0):]):
-			if run.err != nil {
-				return reply, nil, nil
-			}
 			places.at = len(reply) - len(run.rest)
 		case run.err != nil && place == inLine && !errors.Is(run.err, errCut):
 			return reply, nil, nil
@@ -70,7 +67,8 @@ type run struct {
 	attempts []attempt
 	err      error
 	evident  bool
-	rest     string
+	// rest is empty after an error, since nothing inside a broken call may run.
+	rest string
 }
 
 func (r run) isCall() bool { return len(r.attempts) > 0 || r.err != nil }

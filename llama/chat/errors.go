@@ -53,7 +53,7 @@ func (e *ServerError) Is(target error) bool {
 		}
 		return false
 	}
-	switch target { //nolint:errorlint // target is the sentinel itself
+	switch target {
 	case ErrOverflow:
 		return says("context size", "context length", "context window", "maximum model length")
 	case ErrGarbled:

@@ -9,14 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"homecode/tools"
+	"homecode/tools/shell"
 )
 
 const (
@@ -148,8 +147,7 @@ func (p *process) killGroup() {
 
 // serverEnviron removes the keys that homecode itself uses, and adds the server's own settings.
 func serverEnviron(environ []string, own map[string]string) []string {
-	ours := regexp.MustCompile(`^(HOMECODE|LLAMA|TAVILY|HF|HUGGING)\w*_(KEY|TOKEN|PARAMS)=`)
-	kept := slices.DeleteFunc(append([]string{}, environ...), ours.MatchString)
+	kept := append([]string{}, shell.WithoutKeys(environ)...) // nil would mean all of homecode's
 	for name, value := range own {
 		kept = append(kept, name+"="+value)
 	}

@@ -53,6 +53,9 @@ func keyEntries() []string {
 		"HUGGINGFACE_TOKEN=", "HUGGINGFACEHUB_API_TOKEN="}
 }
 
+// WithoutKeys returns an environment less homecode's own keys, for any program that it starts.
+func WithoutKeys(environ []string) []string { return environment(environ).without(keyEntries()...) }
+
 // forCommands removes the keys, and the settings under which bash would read a
 // command otherwise than the guard did. It tells programs that nobody is there.
 func forCommands(environ environment) environment {

@@ -1,0 +1,30 @@
+package agent
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"homecode/llama/chat"
+)
+
+func TestWhenAnAnswerIsStopped(t *testing.T) {
+	same, numbered := func(int) string { return "the same line again\n" }, func(i int) string { return fmt.Sprintf("\tcase %d: return nil\n", i) }
+	for name, c := range map[string]struct {
+		line    func(int) string
+		pace    time.Duration
+		stopped bool
+	}{"slow loop": {same, time.Second, true}, "quick repetition": {same, time.Millisecond, false}, "slow similar lines": {numbered, time.Second, false}} {
+		synctest.Test(t, func(t *testing.T) {
+			watch, stopped := newRambleWatch(ThinkLow), false
+			for i := range 500 {
+				time.Sleep(c.pace)
+				stopped = stopped || watch.add(chat.Delta{Text: c.line(i)}) != nil
+			}
+			if stopped != c.stopped {
+				t.Errorf("%s: stopped is %t", name, stopped)
+			}
+		})
+	}
+}
