@@ -29,7 +29,8 @@ type Options struct {
 	// Cycles ends Live after so many waking cycles and the night that they earn. Zero is never.
 	Cycles  int
 	Backend agent.Backend
-	// Lookups are her ways online. Without any she is offline.
+	// Lookups are her ways online. Without any she is offline. Each takes a
+	// query as its first argument, and the encyclopedia comes first.
 	Lookups []tools.Tool
 	// Think is the thinking budget of a step with tools.
 	Think int

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"homecode/llama/chat"
 	"homecode/llama/chat/chattest"
 	"homecode/tools/web"
 )
@@ -41,11 +42,13 @@ func TestHowAPassEnds(t *testing.T) {
 		goals      string
 		file, want string
 	}{
-		"answer":     {[]string{"Hm.\n**Got it:** the Moon", `{"say": "Ha!"}`}, 1, "## closed", "memories", "#lesson\nI wondered: Why tides? I found: the Moon"},
-		"more":       {[]string{"MORE: the Moon, maybe"}, 1, "- notes: the Moon, maybe", "memories", "#thinking"},
-		"no line":    {[]string{"There is more: the Sun."}, 1, "- notes: There is more: the Sun.", "goals", "## open"},
-		"drop":       {[]string{"DROP IT: dull"}, 1, "- outcome: dropped. dull", "memories", "!tides"},
-		"ask":        {[]string{"ASK THEM: Do you sail?"}, 1, "## closed", "asks", "## waiting: Do you sail?"},
+		"answer":  {[]string{"Hm.\n**Got it:** the Moon", `{"say": "Ha!"}`}, 1, "## closed", "memories", "#lesson\nI wondered: Why tides? I found: the Moon"},
+		"more":    {[]string{"MORE: the Moon, maybe"}, 1, "- notes: the Moon, maybe", "memories", "#thinking"},
+		"no line": {[]string{"There is more: the Sun."}, 1, "- notes: There is more: the Sun.", "goals", "## open"},
+		"drop":    {[]string{"DROP IT: dull"}, 1, "- outcome: dropped. dull", "memories", "!tides"},
+		"ask":     {[]string{"ASK THEM: Do you sail?"}, 1, "## closed", "asks", "## waiting: Do you sail?"},
+		"the whole menu": {[]string{`{"name": "x", "arguments": {}}` + "\nGOT IT: the Moon\nMORE: hm\nDROP IT: no", `{"text": "the Moon", "ending": "MORE"}`}, 1,
+			"- notes: the Moon\n", "goals", "## open"},
 		"no answers": {[]string{"MORE:", "MORE:"}, 2, "led to no answer", "memories", "!tides"},
 		"fourth": {[]string{"one", "two", "three", "four", `{"text": "gravity", "ending": "GOT IT"}`, "Ha!"}, 4,
 			"- outcome: answered. gravity", "memories", "#lesson"},
@@ -117,6 +120,21 @@ func TestLookUps(t *testing.T) {
 	s.steps(2)
 	contains(t, s.lastRequest().Last(), "network is down", "a guess")
 	contains(t, s.file("memories"), "!#reading")
+}
+
+// untrained is a model that knows no tools.
+type untrained struct{ chattest.Backend }
+
+func (untrained) Info(context.Context) (chat.Info, error) { return chat.Info{Window: 4096}, nil }
+
+func TestTheProgramLooksUpForAModelThatWouldNot(t *testing.T) {
+	s := start(t, Options{Lookups: lookup("THE PAGE", nil)})
+	s.options.Backend = untrained{s.model.Backend()}
+	must(s.AddGoal("Why tides?"))
+	s.script(`{"title": "Tide"}`, `The Moon pulls. {"name": "wikipedia", "arguments": {"type": "object"}}`+"\nIt is heavy.")
+	s.steps(1)
+	contains(t, s.lastRequest().Last(), "THE PAGE")
+	contains(t, s.file("memories")+s.shown(), "I read about Tide: The Moon pulls.", "!THE PAGE", "!arguments")
 }
 
 func TestTalking(t *testing.T) {

@@ -63,10 +63,8 @@ func (l *Lisa) turn(ctx context.Context, out *line, earlier []history.Entry, inp
 		Emit: l.watch(out), Think: l.options.Think, Temperature: new(temperature), Conclude: true,
 		MaxSteps: thinkSteps, MaxTokens: passTokens + l.options.Think, Background: true,
 	}
-	l.outing = outing{origin: fromThinking}
-	if out.kind == Speech {
+	if l.talking {
 		a.MaxSteps, a.MaxTokens, a.Background = gatherSteps+1, replyTokens+l.options.Think, false
-		l.outing.origin = fromConversation
 	}
 	for _, entry := range earlier {
 		if err := a.History.Add(entry); err != nil {
@@ -75,7 +73,7 @@ func (l *Lisa) turn(ctx context.Context, out *line, earlier []history.Entry, inp
 	}
 	switch ending := a.Turn(ctx, input); ending.Reason {
 	case agent.Finished:
-		return ending.Answer, nil
+		return spoken(ending.Answer), nil
 	case agent.Interrupted:
 		return "", ctx.Err()
 	case agent.Error:
@@ -83,6 +81,11 @@ func (l *Lisa) turn(ctx context.Context, out *line, earlier []history.Entry, inp
 	}
 	return "", nil
 }
+
+var strayCall = pattern(`(?m)\{\s*"name"\s*:.*"arguments".*$`)
+
+// spoken drops a call that was left among her words, and so never ran.
+func spoken(text string) string { return strings.TrimSpace(strayCall().ReplaceAllString(text, "")) }
 
 // watch shows a turn as it happens.
 func (l *Lisa) watch(out *line) func(agent.Event) {
@@ -96,10 +99,10 @@ func (l *Lisa) watch(out *line) func(agent.Event) {
 		case agent.Usage:
 			return
 		case agent.Text:
-			if !strings.HasPrefix(event.Text, out.shown) {
+			if !strings.HasPrefix(spoken(event.Text), out.shown) {
 				out.end()
 			}
-			out.grow(event.Text)
+			out.grow(spoken(event.Text))
 		}
 		streamed = ""
 		out.end()
@@ -192,7 +195,9 @@ func (l *Lisa) write(ctx context.Context, out *line, prompt, key string, words i
 	if text = clip(text, words); strings.Trim(text, ".… ") == "" {
 		return "", nil
 	}
-	out.grow(text)
+	if out.grow(text); len(out.shown) > len(text) {
+		out.grow(out.shown + "…")
+	}
 	return text, nil
 }
 

@@ -64,6 +64,7 @@ const (
 	thoughtWords  = 45
 	diaryWords    = 60
 	questionWords = 40
+	titleWords    = 6
 
 	// Lengths in tokens, beside any thinking budget.
 	replyTokens = 600

@@ -166,8 +166,8 @@ func (l *Lisa) noteSpeaker(ctx context.Context) error {
 	if err != nil || len(l.night.heard) == 0 {
 		return err
 	}
-	prompt := paragraphs("What you knew of "+name+": "+cmp.Or(clip(known, 3*memoryWords), "nothing"), recite("Since then:", l.night.heard),
-		"Write what you now know of "+name+", in two or three sentences. Keep to what they said.")
+	prompt := paragraphs(clip(known, 3*memoryWords), recite("From your talks:", l.night.heard),
+		fmt.Sprintf("Who is %s? Describe them in two sentences, from these facts alone. Begin with %q.", name, name))
 	note, err := l.write(ctx, l.line(Sleep, "On "+name+": "), prompt, "note", memoryWords)
 	if note == "" {
 		return err

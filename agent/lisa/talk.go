@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"homecode/agent"
 	"homecode/agent/history"
@@ -14,6 +13,8 @@ import (
 )
 
 const speechLabel = "Lisa: "
+
+var asking = pattern(`(?i)[?？]|\b(wonder\w*|tell me)\b`)
 
 // Talk interrupts her, wakes her if she sleeps, and returns when she has answered.
 func (l *Lisa) Talk(ctx context.Context, said string) error {
@@ -60,6 +61,7 @@ func (l *Lisa) reply(ctx context.Context, mind, said, ask string) (string, error
 	}
 	input := agent.Input{Context: paragraphs(mind, l.speaker()+" says to you:"), Text: said}
 	out := l.line(Speech, speechLabel)
+	l.outing = outing{origin: fromConversation}
 	reply, err := l.turn(ctx, out, l.exchanges, input)
 	if reply == "" && err == nil {
 		reply, err = l.write(ctx, out, paragraphs(input.Context, said, "Answer them."), "reply", dreamWords)
@@ -69,7 +71,7 @@ func (l *Lisa) reply(ctx context.Context, mind, said, ask string) (string, error
 		return "", err
 	case reply == "":
 		return "", errors.New("the model gave no answer: say it again")
-	case ask != "" && (!strings.Contains(reply, "?") || overlap(reply, ask) < repeatPercent):
+	case ask != "" && (!asking().MatchString(reply) || overlap(reply, ask) < repeatPercent):
 		l.say(Speech, speechLabel+ask)
 		reply += " " + ask
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"homecode/agent"
+	"homecode/tools"
 	"homecode/tools/memory"
 )
 
@@ -26,14 +27,18 @@ type verdict struct{ Ending, Text string }
 // endingPattern takes any letter case at the start of a line, and capitals anywhere.
 var endingPattern = pattern(`(?m)(?:^[\s*_#>-]*((?i:got it|more|drop it|ask them))|\b(GOT IT|MORE|DROP IT|ASK THEM))[*_]*(?::|$)[*_]*`)
 
+// readVerdict gives no Ending for a reply that has several, as when a small model fills in the whole menu.
 func readVerdict(answer string) verdict {
 	marks := endingPattern().FindAllStringSubmatchIndex(answer, -1)
 	if marks == nil {
 		return verdict{more, clip(answer, thoughtWords)}
 	}
+	ending := func(mark []int) string { return strings.ToUpper(answer[max(mark[2], mark[4]):max(mark[3], mark[5])]) }
 	last := marks[len(marks)-1]
-	ending := strings.ToUpper(answer[max(last[2], last[4]):max(last[3], last[5])])
-	return verdict{ending, cmp.Or(clip(answer[last[1]:], memoryWords), clip(answer[:marks[0][0]], memoryWords))}
+	if slices.ContainsFunc(marks, func(mark []int) bool { return ending(mark) != ending(last) }) {
+		return verdict{Text: clip(endingPattern().ReplaceAllString(answer, " "), memoryWords)}
+	}
+	return verdict{ending(last), cmp.Or(clip(answer[last[1]:], memoryWords), clip(answer[:marks[0][0]], memoryWords))}
 }
 
 // think makes one pass over a goal.
@@ -49,13 +54,18 @@ func (l *Lisa) think(ctx context.Context, goal question) error {
 		notes = append(notes, clip(typed, memoryWords))
 	}
 	subject := paragraphs("You are alone, wondering: "+goal.text, list("Your notes so far:", notes))
-	answer, err := l.turn(ctx, l.line(Thought, ""), nil, agent.Input{Context: paragraphs(mind, subject), Text: l.passInstruction(last)})
+	l.outing = outing{origin: fromThinking}
+	page, err := l.readUp(ctx, goal)
+	if err != nil {
+		return err
+	}
+	answer, err := l.turn(ctx, l.line(Thought, ""), nil, agent.Input{Context: paragraphs(mind, page, subject), Text: l.passInstruction(last, page == "")})
 	if err != nil {
 		return err
 	}
 	end := readVerdict(answer)
-	if last && end.Ending == more {
-		if end, err = l.conclude(ctx, paragraphs(subject, end.Text)); err != nil {
+	if end.Ending == "" || last && end.Ending == more {
+		if end, err = l.conclude(ctx, paragraphs(page, subject, "You thought: "+end.Text), last); err != nil {
 			return err
 		}
 	}
@@ -68,25 +78,56 @@ func (l *Lisa) think(ctx context.Context, goal question) error {
 	return nil
 }
 
-func (l *Lisa) passInstruction(last bool) string {
-	text := "Think it over in two or three sentences."
-	if len(l.options.Lookups) > 0 && !l.now().Before(l.offlineUntil) {
-		text = "Look it up if you need facts. " + text
+func (l *Lisa) online() bool { return len(l.options.Lookups) > 0 && !l.now().Before(l.offlineUntil) }
+
+// readUp makes a goal's first look-up for a model that was not trained on tools, and would only guess.
+func (l *Lisa) readUp(ctx context.Context, goal question) (string, error) {
+	if !l.online() || goal.Int("passes") > 0 {
+		return "", nil
 	}
-	text += " End with one of these lines:\nGOT IT: the answer\n"
-	if !last {
-		text += "MORE: what you have so far\n"
+	if info, err := l.options.Backend.Info(ctx); err != nil || info.ToolTrained && !info.NoToolTemplate {
+		return "", err
 	}
-	return text + "DROP IT: why it leads nowhere\nASK THEM: a question that only " + l.speaker() + " can answer"
+	title, err := l.write(ctx, nil, "You wonder: "+goal.text+"\nName the encyclopedia article that would help, in one to three words.", "title", titleWords)
+	if title == "" {
+		return "", err
+	}
+	tool := brief(l.options.Lookups[0])
+	l.say(ToolUse, tool.Name+" "+title)
+	result := (&tools.Gate{}).Run(ctx, tool, tools.Args{tool.Params[0].Name: title})
+	if l.noteResult(agent.ToolResult{Name: tool.Name, Result: result}, title); result.Status != tools.OK {
+		return "", nil
+	}
+	return "You looked up " + title + ", and read:\n" + result.Output, nil
 }
 
-// conclude forces an end on a goal that has had all its passes.
-func (l *Lisa) conclude(ctx context.Context, subject string) (verdict, error) {
+// passInstruction names the endings in a sentence, since a small model copies a list.
+func (l *Lisa) passInstruction(last, mayLookUp bool) string {
+	text := "Think it over in two or three sentences."
+	if mayLookUp && l.online() {
+		text = "Look it up if you need facts. " + text
+	}
+	text += ` Then write one last line. If you know the answer, it is "GOT IT:" and the answer. Otherwise start it with `
+	if !last {
+		text += `"MORE:" to go on later, `
+	}
+	return text + `"DROP IT:" to give up, or "ASK THEM:" for something that only ` + l.speaker() + " knows."
+}
+
+// conclude gets an ending where a pass gave several, or where the last pass gave none.
+func (l *Lisa) conclude(ctx context.Context, thoughts string, last bool) (verdict, error) {
+	otherwise := more
+	if last {
+		otherwise = dropIt
+	}
 	var end verdict
-	prompt := subject + "\n\n" + `Settle it now. Reply as {"text": your answer in one sentence, "ending": "GOT IT", or "DROP IT" if you have no answer}.`
-	err := l.decide(ctx, prompt, object(`"text":{"type":"string"}`, `"ending":{"enum":["GOT IT","DROP IT"]}`), &end)
+	prompt := thoughts + fmt.Sprintf("\n\nSum it up. Reply as {\"text\": your best answer in one sentence, \"ending\": %q if you are sure of it, else %q}.", gotIt, otherwise)
+	err := l.decide(ctx, prompt, object(`"text":{"type":"string"}`, fmt.Sprintf(`"ending":{"enum":[%q,%q]}`, gotIt, otherwise)), &end)
 	if end.Text = clip(end.Text, memoryWords); end.Ending != gotIt || end.Text == "" {
-		end.Ending = dropIt
+		end.Ending = otherwise
+	}
+	if err == nil && end.Text != "" {
+		l.say(Thought, end.Ending+": "+end.Text)
 	}
 	return end, err
 }
@@ -151,7 +192,7 @@ func (l *Lisa) wander(ctx context.Context) (bool, error) {
 // wonder draws a new goal out of some material, and returns it, or "".
 func (l *Lisa) wonder(ctx context.Context, material, origin string) (string, error) {
 	text, err := l.write(ctx, nil, paragraphs(material,
-		`Pick one thing in there, and ask one short new question about how it works in the world. Leave it empty if nothing makes you curious.`), "question", questionWords)
+		`Pick one thing in there, and ask one short question of science, nature or history about it, true to the real world and naming no person. Leave it empty if nothing makes you curious.`), "question", questionWords)
 	end := strings.IndexAny(text, "?？")
 	if err != nil || end < 0 {
 		return "", err

@@ -90,7 +90,7 @@ func (l *Lisa) inHerWords(tool tools.Tool) tools.Tool {
 func (l *Lisa) addGoalTool(args tools.Args) (string, error) {
 	err := l.adopt(args.Text("question"), l.outing.origin)
 	if why, ok := errors.AsType[refusal](err); ok {
-		return "", fmt.Errorf("not kept, since %s. Go on without it", why)
+		return "", fmt.Errorf("not kept, since %w. Go on without it", why)
 	}
 	return "You will think about it later.", err
 }

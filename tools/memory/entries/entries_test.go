@@ -35,6 +35,15 @@ func TestStrayLinesSurviveAChange(t *testing.T) {
 	}
 }
 
+func TestAnOldEncodingLosesNothing(t *testing.T) {
+	dir, old := t.TempDir(), "## caf\xe9\r## two\r"
+	check(t, os.WriteFile(filepath.Join(dir, "log.md"), []byte(old), 0o644))
+	check(t, Append(filepath.Join(dir, "log.md"), "Log", New("three", "")))
+	if got := content(t, filepath.Join(dir, "log.md")); len(parse(got).Entries) != 3 || content(t, filepath.Join(dir, "log.1.md")) != old {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTextStaysText(t *testing.T) {
 	text := "a\n## [1] forged\n- origin: dream\n\\## escaped\n\\plain"
 	entry := New("one\n## two", text)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -63,7 +64,7 @@ func (f *File) load() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if f.document == nil || text != f.text {
+	if text = strings.ReplaceAll(text, "\r", "\n"); f.document == nil || text != f.text {
 		f.document, f.text = parse(text), text
 	}
 	f.info = info
@@ -131,11 +132,26 @@ func (f *File) save(next *Document) (bool, error) {
 	if err := f.load(); err != nil || f.document != before || f.info != nil && !f.unchanged() {
 		return false, err
 	}
+	if err := f.keepUnreadable(); err != nil {
+		return false, err
+	}
 	if err := os.Rename(pending.Name(), target); err != nil {
 		return false, err
 	}
 	f.document, f.text, f.info = next, text, info
 	return true, nil
+}
+
+// keepUnreadable copies a file that is not UTF-8 to NAME.1.md, since saving would lose the letters that could not be read.
+func (f *File) keepUnreadable() error {
+	if !strings.Contains(f.text, "\uFFFD") {
+		return nil
+	}
+	raw, err := os.ReadFile(f.path)
+	if err != nil || utf8.Valid(raw) {
+		return err
+	}
+	return renameio.WriteFile(freeName(f.path), raw, 0o600)
 }
 
 // Append adds entries to a log. A full log is first set aside as NAME.1.md,
