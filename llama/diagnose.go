@@ -33,7 +33,7 @@ func (e *StartError) Error() string {
 }
 
 // Is matches ErrOutOfMemory.
-func (e *StartError) Is(target error) bool { return e.OutOfMemory && target == ErrOutOfMemory } //nolint:errorlint // target is the sentinel itself
+func (e *StartError) Is(target error) bool { return e.OutOfMemory && target == ErrOutOfMemory }
 
 // symptom is a pattern in the output or exit status. Cause and fix may use its groups.
 type symptom struct {

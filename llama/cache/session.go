@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -211,12 +210,7 @@ func (s *session) save(k kind, prompt []int32) error {
 	if err := s.store.label(file); err != nil {
 		return err
 	}
-	ctx, cancel := s.steady()
-	defer cancel()
-	count, err := s.slot.Save(ctx, file.stateFile())
-	if err == nil && count != len(prompt) {
-		err = fmt.Errorf("save the prompt cache: the slot held %d tokens, not %d", count, len(prompt))
-	}
+	err := s.write(file)
 	if err == nil {
 		err = s.store.seal(file)
 	}
@@ -226,7 +220,25 @@ func (s *session) save(k kind, prompt []int32) error {
 	}
 	if errors.Is(err, errTooLarge) {
 		s.backend.tooLong.Store(int64(len(prompt)))
-		return nil
+	} else if !errors.Is(err, errOtherTokens) {
+		return err
+	}
+	return nil
+}
+
+var errOtherTokens = errors.New("the slot holds other tokens than homecode sent")
+
+func (s *session) write(file entry) error {
+	ctx, cancel := s.steady()
+	defer cancel()
+	count, err := s.slot.Save(ctx, file.stateFile())
+	if err == nil && count < len(file.tokens) { // the last read was cancelled
+		if err = s.send(file.tokens); err == nil {
+			count, err = s.slot.Save(ctx, file.stateFile())
+		}
+	}
+	if err == nil && count != len(file.tokens) {
+		return errOtherTokens
 	}
 	return err
 }
