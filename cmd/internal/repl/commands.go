@@ -33,7 +33,11 @@ func fixed(words ...string) func([]string) []string {
 func (r *REPL) commands() []command {
 	onOff := fixed("on", "off")
 	named := strings.Fields
-	return []command{
+	var own []command
+	for _, c := range r.worker.Commands() {
+		own = append(own, command{named(c.Name), c.Arguments, c.Help, c.Run, fixed(c.Choices...)})
+	}
+	return append(own, []command{
 		{named("help"), "", "List the commands and keys", r.help, nil},
 		{named("tools"), "", "List the model's tools", r.listTools, nil},
 		{named("new clear"), "", "Start a new conversation; this one is kept", r.startNew, nil},
@@ -54,7 +58,7 @@ func (r *REPL) commands() []command {
 		{named("personalities persona"), "[ACTION]", "Personas: list, show, load, add, copy, remove, diff", r.persona, r.personaChoices},
 		{named("persona-evolve"), "[on|off]", "Let the persona's rewrites of itself last", r.evolve, onOff},
 		{named("exit quit"), "", "Leave", func(context.Context, string) error { return ui.ErrExit }, nil},
-	}
+	}...)
 }
 
 // cutWord parts a text's first word from the rest.

@@ -3,6 +3,7 @@ package workbench
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -11,7 +12,6 @@ import (
 	"homecode/tools/files"
 	"homecode/tools/memory"
 	"homecode/tools/search"
-	"homecode/tools/shell"
 	"homecode/tools/web"
 )
 
@@ -28,10 +28,14 @@ func (s toolset) add(added ...tools.Tool) {
 func (s toolset) names() []string { return slices.Sorted(maps.Keys(s)) }
 
 // toolset builds every tool there is, bound to one worker's folder. None costs anything before it is used.
-func (w *Workbench) toolset(role personas.Role, workspace tools.Workspace, fileTools *files.Set, commands *shell.Shell) (toolset, error) {
+func (k *Worker) toolset(inRoom bool) (toolset, error) {
+	w, role := k.bench, k.Role
 	set := toolset{"help": nil, tools.Dispatcher: nil, "web_search": nil, "mcp": nil, "personas": w.Voice.Tools()}
-	set.add(slices.Concat(fileTools.Tools(), search.Tools(workspace), commands.Tools(), w.Voice.Tools(), memory.Open(w.RoleDir(role.Name)).Tools())...)
-	set.add(personas.GuideTool(role.Guide), web.Fetch(web.FetchOptions{Version: w.Version}), w.wikipedia)
+	set.add(slices.Concat(k.files.Tools(), search.Tools(k.workspace), w.Voice.Tools(), memory.Open(w.RoleDir(role.Name)).Tools(), w.Board.Tools(inRoom))...)
+	for _, tool := range k.shell.Tools() {
+		set.add(k.confined(tool))
+	}
+	set.add(personas.GuideTool(role.Guide), web.Fetch(web.FetchOptions{Version: w.Version}), w.wikipedia, k.character.Tool())
 	if service := Search(w.Options); service.Configured() {
 		set.add(service.Tool())
 	}
@@ -41,6 +45,11 @@ func (w *Workbench) toolset(role personas.Role, workspace tools.Workspace, fileT
 	set["mcp"] = w.servers.Tools()
 	set.add(set["mcp"]...)
 	return set, nil
+}
+
+// everyTool returns the tools as no role has them, for their names.
+func (w *Workbench) everyTool() (toolset, error) {
+	return (&Worker{bench: w, workspace: w.Workspace, files: files.New(w.Workspace), shell: w.Shell}).toolset(false)
 }
 
 // box grants a role the tools that it names.
@@ -97,6 +106,11 @@ func (w *Workbench) workspace(role personas.Role) (tools.Workspace, error) {
 			return workspace, fmt.Errorf("the role %s writes to the project, so it needs \"reads: project\"", role.Name)
 		}
 		workspace.Project, workspace.Dir = own, own
+	}
+	if workspace.Writable == own || workspace.Dir == own {
+		if err := os.MkdirAll(own, 0o700); err != nil {
+			return workspace, fmt.Errorf("make the folder of the role %s: %w", role.Name, err)
+		}
 	}
 	return workspace, nil
 }

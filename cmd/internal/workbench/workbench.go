@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"homecode/agent"
+	"homecode/agent/room"
 	"homecode/cmd/internal/config"
 	"homecode/cmd/internal/ui"
 	"homecode/personas"
@@ -48,6 +49,7 @@ type Workbench struct {
 	Journal *undo.Log
 	Gate    *tools.Gate
 	Voice   *personas.Voice
+	Board   *room.Board
 	// Shell runs commands in the project.
 	Shell *shell.Shell
 
@@ -82,6 +84,7 @@ func Open(options Options, screen ui.Screen) *Workbench {
 		Library: personas.Personas(paths.Config),
 		Save:    func(key string, value any) error { return config.Save(paths, key, value) },
 	}
+	w.Board = room.OpenBoard(filepath.Join(w.State, "room"))
 	w.Shell = w.newShell(w.Workspace)
 	w.wikipedia = Wikipedia(options)
 	servers := map[string]mcp.Server{}

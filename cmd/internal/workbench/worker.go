@@ -13,6 +13,7 @@ import (
 
 	"homecode/agent"
 	"homecode/agent/check"
+	"homecode/agent/emotion"
 	"homecode/agent/history"
 	"homecode/cmd/internal/config"
 	"homecode/cmd/internal/ui"
@@ -42,6 +43,8 @@ type Worker struct {
 	workspace tools.Workspace
 	files     *files.Set
 	shell     *shell.Shell
+	// character is set for a role that has speak_turn.
+	character *emotion.Character
 	// opening is made once a conversation, so that what was read ahead stays true.
 	opening string
 	notes   []string
@@ -49,7 +52,11 @@ type Worker struct {
 
 // Hire returns an agent in a role, at the start of a new conversation.
 func (w *Workbench) Hire(roleName string, backend agent.Backend) (*Worker, error) {
-	every, err := w.toolset(personas.Role{}, w.Workspace, files.New(w.Workspace), w.Shell)
+	return w.hire(roleName, backend, false)
+}
+
+func (w *Workbench) hire(roleName string, backend agent.Backend, inRoom bool) (*Worker, error) {
+	every, err := w.everyTool()
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +72,13 @@ func (w *Workbench) Hire(roleName string, backend agent.Backend) (*Worker, error
 		worker.shell = w.newShell(worker.workspace)
 	}
 	worker.files = files.New(worker.workspace)
-	set, err := w.toolset(role, worker.workspace, worker.files, worker.shell)
+	if slices.Contains(slices.Concat(role.Tools, role.MoreTools), emotion.SpeakTool) {
+		worker.character = emotion.Open(w.RoleDir(role.Name))
+		if _, err := worker.character.State(); err != nil {
+			return nil, err
+		}
+	}
+	set, err := worker.toolset(inRoom)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +91,7 @@ func (w *Workbench) Hire(roleName string, backend agent.Backend) (*Worker, error
 
 // CheckGrants refuses a grant for a tool that does not exist, which would silently allow nothing.
 func (w *Workbench) CheckGrants() error {
-	every, err := w.toolset(personas.Role{}, w.Workspace, files.New(w.Workspace), w.Shell)
+	every, err := w.everyTool()
 	if err != nil {
 		return err
 	}
@@ -115,6 +128,9 @@ func (k *Worker) Begin(conversation *history.Conversation) error {
 	if k.History != nil {
 		err = k.History.Close()
 	}
+	if k.character != nil {
+		conversation = &history.Conversation{}
+	}
 	k.System, k.History, k.opening, k.notes = strings.Join(prompt, "\n\n"), conversation, "", nil
 	k.files.Forget()
 	return err
@@ -148,7 +164,7 @@ func (k *Worker) ReadProject() (err error) {
 		return err
 	}
 	stored, err := k.bench.settings()
-	if err != nil || !slices.Contains(k.Tools.Names(), "bash") {
+	if err != nil || !k.has("bash") {
 		return err
 	}
 	k.Checker = &check.Checker{Workspace: k.workspace, Command: k.Instructions.Check, Dir: k.Instructions.CheckDir, Run: k.runCheck,
@@ -164,7 +180,7 @@ func (k *Worker) runCheck(ctx context.Context, command string) tools.Result {
 	plan := func(context.Context, tools.Args) (tools.Action, error) {
 		return k.shell.Command(command, check.TimeLimit)
 	}
-	result := k.Gate.Run(ctx, tools.Tool{Name: "bash", Plan: plan}, nil)
+	result := k.Gate.Run(ctx, k.confined(tools.Tool{Name: "bash", Plan: plan}), nil)
 	if shell.TimedOut(result.Output) {
 		result.Status = tools.Declined // a slow check has not failed
 	}
@@ -177,6 +193,7 @@ func (k *Worker) open(ctx context.Context) string {
 		if k.Role.Reads != personas.Own {
 			k.opening += " Files here:\n" + cmp.Or(strings.TrimSpace(search.Map(ctx, k.workspace)), "none")
 		}
+		k.opening += k.belongings()
 	}
 	if k.Role.Voice && len(k.History.Entries()) > 0 {
 		return strings.TrimSpace(k.opening + "\n\n" + k.bench.Voice.Reminder())
@@ -194,10 +211,15 @@ func (k *Worker) input(ctx context.Context, text string, window int) (agent.Inpu
 		parts = append(parts, k.bench.Voice.News())
 	}
 	var attached files.Attachments
-	if text != "" && slices.Contains(k.Tools.Names(), "read_file") {
+	if text != "" && k.has("read_file") {
 		attached = k.files.Attach(ctx, text, min(maxAttached, window*bytesPerToken/6))
 	}
-	parts = slices.DeleteFunc(append(parts, strings.TrimSpace(attached.Text)), func(part string) bool { return part == "" })
+	parts = append(parts, strings.TrimSpace(attached.Text))
+	if k.character != nil {
+		briefing, _ := k.character.Briefing() // the turn's end reports a faulty file
+		parts = append(parts, briefing)
+	}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return agent.Input{Text: text, Context: strings.Join(parts, "\n\n")}, attached
 }
 
@@ -209,6 +231,11 @@ func (k *Worker) ReadAhead(ctx context.Context, text string, window int) {
 
 // Send runs one turn, which undo takes back as one.
 func (k *Worker) Send(ctx context.Context, text string) agent.Ending {
+	return k.send(ctx, text, k.History.ID(), text)
+}
+
+// send files the turn's changes in the undo log under a conversation and a label.
+func (k *Worker) send(ctx context.Context, text, conversation, label string) agent.Ending {
 	server, err := k.Backend.Info(ctx)
 	if tokens := len(k.Instructions.Text) / bytesPerToken; err == nil && tokens > server.Window/2 {
 		err = fmt.Errorf("%s takes about %d tokens, more than half of the context window of %d. Shorten it, or use a larger context",
@@ -229,6 +256,13 @@ func (k *Worker) Send(ctx context.Context, text string) agent.Ending {
 	if k.notes = nil; k.Role.Voice {
 		k.bench.Voice.Told()
 	}
-	k.bench.Journal.Begin(k.History.ID(), text)
+	defer func(emit func(agent.Event)) { k.Emit = emit }(k.Emit)
+	if k.character != nil {
+		k.Emit = k.voiced(text, k.Emit)
+	}
+	if k.Role.Writes == personas.Own {
+		k.Emit = k.pointing(k.Emit)
+	}
+	k.bench.Journal.Begin(conversation, label)
 	return k.Turn(ctx, input)
 }
