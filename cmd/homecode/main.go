@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"homecode/agent"
@@ -23,6 +24,18 @@ var (
 	updateURL string
 	origin    string
 )
+
+// builtFrom is the commit that make gave the linker, or else the one that go build recorded.
+func builtFrom() string {
+	if info, ok := debug.ReadBuildInfo(); ok && commit == "" {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return fmt.Sprintf("%.12s", setting.Value)
+			}
+		}
+	}
+	return commit
+}
 
 // The exit statuses.
 const (
