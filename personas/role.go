@@ -72,7 +72,7 @@ func (p *roleParser) parse(text string) error {
 	}
 	end := start + 1 + length
 	// Blank lines in place of what comes before keep YAML's line numbers true.
-	settings := strings.Repeat("\n", start+1) + strings.ReplaceAll(strings.Join(lines[start+1:end], "\n"), "\t", "  ")
+	settings := strings.Repeat("\n", start+1) + strings.NewReplacer("\t", "  ", "\u00a0", " ").Replace(strings.Join(lines[start+1:end], "\n"))
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(settings), &document); err != nil {
 		return fmt.Errorf("the settings that start here are not valid: %w", err)
@@ -80,9 +80,14 @@ func (p *roleParser) parse(text string) error {
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		return errors.New(`the settings must be "key: value" lines, such as "tools: read_file, grep"`)
 	}
+	seen := map[string]bool{}
 	for pair := range slices.Chunk(document.Content[0].Content, 2) {
-		p.line = pair[0].Line
-		if err := p.set(strings.ToLower(pair[0].Value), pair[1]); err != nil {
+		key := strings.ToLower(pair[0].Value)
+		if p.line = pair[0].Line; seen[key] {
+			return fmt.Errorf("%s is set twice", key)
+		}
+		seen[key] = true
+		if err := p.set(key, pair[1]); err != nil {
 			return err
 		}
 	}
@@ -102,7 +107,7 @@ func (p *roleParser) set(key string, node *yaml.Node) (err error) {
 		p.role.MoreTools, err = p.tools(node)
 	case "writes":
 		if p.role.Writes = word; word != Nowhere && word != Own && word != Project {
-			if p.role.Writes = filepath.Clean(node.Value); !filepath.IsLocal(node.Value) {
+			if p.role.Writes = filepath.Clean(node.Value); !filepath.IsLocal(node.Value) || strings.HasPrefix(word, "~") {
 				err = fmt.Errorf("writes is %q; it takes none, own, project or a folder inside the project", node.Value)
 			}
 		}

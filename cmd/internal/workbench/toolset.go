@@ -31,9 +31,12 @@ func (s toolset) names() []string { return slices.Sorted(maps.Keys(s)) }
 func (k *Worker) toolset(inRoom bool) (toolset, error) {
 	w, role := k.bench, k.Role
 	set := toolset{"help": nil, tools.Dispatcher: nil, "web_search": nil, "mcp": nil, "personas": w.Voice.Tools()}
-	set.add(slices.Concat(k.files.Tools(), search.Tools(k.workspace), w.Voice.Tools(), memory.Open(w.RoleDir(role.Name)).Tools(), w.Board.Tools(inRoom))...)
+	set.add(slices.Concat(search.Tools(k.workspace), w.Voice.Tools(), memory.Open(w.RoleDir(role.Name)).Tools(), w.Board.Tools(inRoom))...)
+	for _, tool := range k.files.Tools() {
+		set.add(adjusted(tool, k.trustNotes))
+	}
 	for _, tool := range k.shell.Tools() {
-		set.add(k.confined(tool))
+		set.add(adjusted(tool, k.confine))
 	}
 	set.add(personas.GuideTool(role.Guide), web.Fetch(web.FetchOptions{Version: w.Version}), w.wikipedia, k.character.Tool())
 	if service := Search(w.Options); service.Configured() {
@@ -106,6 +109,8 @@ func (w *Workbench) workspace(role personas.Role) (tools.Workspace, error) {
 			return workspace, fmt.Errorf("the role %s writes to the project, so it needs \"reads: project\"", role.Name)
 		}
 		workspace.Project, workspace.Dir = own, own
+		// Its folder is its whole project, and the seal covers the rest of the state folder.
+		workspace.Secret = slices.DeleteFunc(slices.Clone(workspace.Secret), func(secret string) bool { return tools.Within(secret, own) })
 	}
 	if workspace.Writable == own || workspace.Dir == own {
 		if err := os.MkdirAll(own, 0o700); err != nil {

@@ -180,7 +180,7 @@ func (k *Worker) runCheck(ctx context.Context, command string) tools.Result {
 	plan := func(context.Context, tools.Args) (tools.Action, error) {
 		return k.shell.Command(command, check.TimeLimit)
 	}
-	result := k.Gate.Run(ctx, k.confined(tools.Tool{Name: "bash", Plan: plan}), nil)
+	result := k.Gate.Run(ctx, adjusted(tools.Tool{Name: "bash", Plan: plan}, k.confine), nil)
 	if shell.TimedOut(result.Output) {
 		result.Status = tools.Declined // a slow check has not failed
 	}
