@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,21 +164,26 @@ func (a *app) runREPL(ctx context.Context, flags chatFlags) error {
 	return a.chat(ctx, screen, flags, false, func(s *session, handler *repl.REPL) error {
 		screen.Print(ui.Accent, "homecode "+version+" in "+shortPath(s.bench.Workspace)+". /help lists the commands.")
 		handler.Announce()
-		var failure error
-		screen.Do(func(ctx context.Context) error {
-			if err := flags.takeUp(ctx, handler); err != nil {
-				screen.Print(ui.Warning, err.Error())
-			}
-			if failure = handler.Start(ctx); failure == nil || errors.Is(failure, context.Canceled) {
-				failure = nil
-				return nil
-			}
-			return ui.ErrExit
-		})
+		screen.Do(func(ctx context.Context) error { return handler.Work(func() error { return flags.takeUp(ctx, handler) }) })
+		failure := startOn(screen, handler.Start)
 		s.alongside(handler.ReadAhead)
 		s.alongside(s.bench.Warm)
-		return errors.Join(screen.Run(ctx, handler), failure)
+		return cmp.Or(screen.Run(ctx, handler), failure())
 	})
+}
+
+// startOn brings the server up while the user can already type. A failure
+// closes the screen; the returned function gives it once the screen has closed.
+func startOn(screen *tui.Screen, start func(ctx context.Context) error) (failure func() error) {
+	var err error
+	screen.Do(func(ctx context.Context) error {
+		if err = start(ctx); err == nil || errors.Is(err, context.Canceled) {
+			err = nil
+			return nil
+		}
+		return ui.ErrExit
+	})
+	return func() error { return err }
 }
 
 // runLines takes each line of the input as a message.

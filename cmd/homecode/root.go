@@ -24,7 +24,7 @@ func newRoot(a *app) *cobra.Command {
 		Long: "homecode is a coding agent that runs its own model on this machine.\n" +
 			"Run it in your project: it sets up what is missing, and asks before it downloads or changes anything.",
 		Example: "  homecode\n  homecode -p 'why does the build fail?'\n  homecode -p 'fix the test' --allow edit_file --allow 'bash:go test'",
-		Version: strings.TrimSpace(version + " " + commit),
+		Version: strings.TrimSpace(version + " " + builtFrom()),
 		Args: func(command *cobra.Command, args []string) error {
 			switch {
 			case len(args) == 1 && own.resume == pickConversation:
@@ -70,8 +70,10 @@ func newRoot(a *app) *cobra.Command {
 	flags.BoolVar(&own.scan, "scan", false, "list the model servers that run on this machine, then exit")
 	a.declare(root.PersistentFlags())
 
-	root.AddCommand(a.doctorCommand(), a.modelsCommand(), a.serverCommand())
+	root.AddCommand(a.doctorCommand(), a.evalCommand(), a.modelsCommand(), a.serverCommand(), a.lisaCommand())
+	root.AddCommand(a.roomCommand())
 	root.AddCommand(a.undoCommands()...)
+	root.AddCommand(manualCommand())
 	return root
 }
 

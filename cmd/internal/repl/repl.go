@@ -56,7 +56,7 @@ func (r *REPL) Ending() agent.Reason { return r.unfinished }
 
 // Start brings the server up, so that it is ready before the first message.
 func (r *REPL) Start(ctx context.Context) error {
-	return r.work(func() error {
+	return r.Work(func() error {
 		_, err := r.server.Info(ctx)
 		return err
 	})
@@ -71,7 +71,7 @@ func (r *REPL) Announce() {
 
 // Submit implements ui.Handler.
 func (r *REPL) Submit(ctx context.Context, line string) error {
-	return r.work(func() error {
+	return r.Work(func() error {
 		trimmed := strings.TrimSpace(line)
 		if command, isShell := strings.CutPrefix(trimmed, "!"); isShell {
 			return r.runShell(ctx, command)
@@ -91,8 +91,8 @@ func (r *REPL) Send(ctx context.Context, text string) {
 	}
 }
 
-// work runs something that uses the worker, and then has the server read up to the next message.
-func (r *REPL) work(do func() error) error {
+// Work runs something that uses the worker, and then has the server read up to the next message.
+func (r *REPL) Work(do func() error) error {
 	r.busy.Lock()
 	defer r.busy.Unlock()
 	defer r.signalDraft()
