@@ -10,7 +10,7 @@ COMMIT  := $(shell $(GIT) rev-parse --short=12 HEAD 2>/dev/null)
 LDFLAGS  = -s -w -X main.version=$(NUMBER) -X main.commit=$(COMMIT)
 # Without a working C compiler homecode is built without tree-sitter.
 CGO      = $(shell test "$$(go env CGO_ENABLED)" = 1 && echo 'int main(){}' | $$(go env CC) -include stdlib.h -x c -o /dev/null - 2>/dev/null && echo 1 || echo 0)
-GOBUILD  = CGO_ENABLED=$(CGO) go build -trimpath -buildvcs=false
+GOBUILD  = CGO_ENABLED=$(CGO) go build -buildvcs=false
 ENGINE   = $${HOMECODE_LLAMA_SERVER:-$$(cat "$(BUILD)/engine" 2>/dev/null)}
 
 .PHONY: build install uninstall dist test bench engine
@@ -55,15 +55,17 @@ RELEASE  = homecode_$(NUMBER)_$(shell go env GOOS)_$(shell go env GOARCH)
 STAGE    = $(DIST)/.stage
 PACKED   = $(STAGE)/$(RELEASE)
 DEB      = $(STAGE)/deb
+# These flags miss the build cache that build and test share, so only a release has them.
+RELEASE_FLAGS = -trimpath
 ifeq ($(shell uname -s),Linux)
 # A Linux release is static, so that it runs whatever the system's C library.
-RELEASE_TAGS = -tags netgo,osusergo
-RELEASE_LINK = -extldflags -static
-TAR_OWNER    = --owner=0 --group=0
-SHA256       = sha256sum
+RELEASE_FLAGS += -tags netgo,osusergo
+RELEASE_LINK   = -extldflags -static
+TAR_OWNER      = --owner=0 --group=0
+SHA256         = sha256sum
 else
-TAR_OWNER    = --uid 0 --gid 0
-SHA256       = shasum -a 256
+TAR_OWNER      = --uid 0 --gid 0
+SHA256         = shasum -a 256
 endif
 
 dist: export RELEASE_NUMBER = $(NUMBER)
@@ -74,7 +76,7 @@ dist:
 	@echo "$$RELEASE_URL" | grep -Eqx '((https://|http://(127\.0\.0\.1|localhost)[:/])[-0-9A-Za-z:/._~%+]+)?' || \
 		{ echo "UPDATE_URL must be an https address without credentials or a query" >&2; exit 2; }
 	rm -rf "$(STAGE)" && mkdir -p "$(PACKED)/completions"
-	$(GOBUILD) $(RELEASE_TAGS) -ldflags '$(LDFLAGS) $(RELEASE_LINK) -X main.updateURL=$(UPDATE_URL)' -o "$(PACKED)/homecode" ./cmd/homecode
+	$(GOBUILD) $(RELEASE_FLAGS) -ldflags '$(LDFLAGS) $(RELEASE_LINK) -X main.updateURL=$(UPDATE_URL)' -o "$(PACKED)/homecode" ./cmd/homecode
 	cd "$(PACKED)" && ./homecode __manual >homecode.1 && \
 		for shell in bash zsh fish; do ./homecode completion $$shell >completions/homecode.$$shell || exit; done
 	cp -R $(wildcard LICENSE *.md) docs "$(PACKED)" && rm -f "$(PACKED)/AGENT.md"
