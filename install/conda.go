@@ -72,7 +72,9 @@ func (e Engines) conda(ctx context.Context, choice choice, prefix string, flags 
 		spec = "llama.cpp"
 	}
 	args := []string{"create", "--yes", "--quiet", "--json", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
-	output, err := run(ctx, e.Dir, e.Environ, choice.tool, slices.Concat(args, flags, []string{spec})...)
+	// In the tool's own cache, a gigabyte of packages would outlive the engine.
+	environ := append(slices.Clip(e.Environ), "CONDA_PKGS_DIRS="+e.downloads())
+	output, err := run(ctx, e.Dir, environ, choice.tool, slices.Concat(args, flags, []string{spec})...)
 	if err != nil {
 		return "", err
 	}

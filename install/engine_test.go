@@ -236,6 +236,7 @@ func TestSecondInstallerTakesTheFirstOnesWork(t *testing.T) {
 // micromambaScript has only a CPU build, and records its arguments.
 const micromambaScript = `#!/bin/sh
 echo "$*" >> "$LOG"
+mkdir -p "${CONDA_PKGS_DIRS:?}/llama.cpp" || exit
 case "$*" in
 *=cuda*|*=vulkan*) echo "nothing provides it" >&2; exit 1 ;;
 *--dry-run*) ;;
@@ -270,6 +271,9 @@ func TestWithoutGitHub(t *testing.T) {
 	}
 	if calls, _ := os.ReadFile(log); !strings.Contains(string(calls), "--override-channels --channel conda-forge llama.cpp=*=cpu*") {
 		t.Errorf("calls = %s", calls)
+	}
+	if _, err := os.Stat(r.downloads()); err == nil {
+		t.Error("the packages were kept")
 	}
 	r.github.Fail()
 	r.want(machine, SourceGitHub, "b100", Vulkan)
