@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"homecode/hardware"
+	"homecode/llama"
 )
 
 const (
@@ -14,7 +15,12 @@ const (
 	gpuOverhead  = 800 * mib // each GPU's driver context and compute buffers
 	draftBuffers = 768 * mib // a draft head's own compute buffers
 	draftStates  = 3         // recurrent states kept to undo a rejected draft
-	checkpoints  = 8         // recurrent states that a slot keeps in RAM for rewinding
+	windowSlack  = 512       // tokens that a sliding layer's cache holds beyond its window: one batch
+	cachePadding = 256       // tokens, to a multiple of which that cache is rounded up
+
+	// Sizes of the RAM in which the server parks conversations, in MiB. Zero would ask for the default.
+	noHostCache    = 1
+	leastHostCache = 256
 
 	f16Cache = "f16"
 	q8Cache  = "q8_0"
@@ -42,20 +48,38 @@ func (s Shape) denseBytes() int64 { return s.Bytes - s.LookupBytes - s.ExpertByt
 
 func (p Plan) shared() bool { return len(p.GPUs) > 0 && p.GPUs[0].Shared }
 
+// shortWindowSaves reports whether a plan would be smaller without its full
+// window, for all the checkpoints that it then needs.
+func (p Plan) shortWindowSaves() bool {
+	return p.Settings.FullWindow && int64(p.Settings.Context) > (llama.Checkpoints+1)*p.Shape.SlidingWindow+windowSlack
+}
+
+// slotBytes returns the size of a slot's cache, and of each checkpoint that it keeps in RAM for rewinding.
+func (p Plan) slotBytes() (cache, checkpoint int64) {
+	shape, context := p.Shape, int64(p.Settings.Context)
+	cache = shape.TokenBytes * context
+	if !p.Settings.FullWindow {
+		held := (shape.SlidingWindow + windowSlack + cachePadding - 1) / cachePadding * cachePadding
+		cache -= shape.SlidingBytes * max(context-held, 0)
+		checkpoint = shape.SlidingBytes * min(context, shape.SlidingWindow)
+	}
+	if p.Settings.CacheType == q8Cache {
+		cache, checkpoint = cache*17/32, checkpoint*17/32
+	}
+	return cache + shape.StateBytes, checkpoint + shape.StateBytes
+}
+
 func (p Plan) estimate() Memory {
 	shape, slots := p.Shape, int64(p.Settings.Slots)
-	cache := shape.TokenBytes * int64(p.Settings.Context)
-	if p.Settings.CacheType == q8Cache {
-		cache = cache * 17 / 32
-	}
-	following := shape.denseBytes() + (cache+shape.StateBytes)*slots // goes wherever its layer does
+	cache, checkpoint := p.slotBytes()
+	following := shape.denseBytes() + cache*slots // goes wherever its layer does
 	if p.Settings.DraftHead {
 		following += draftBuffers + draftStates*shape.StateBytes*slots
 	}
 	dense, experts := p.gpuShares()
 	onGPU := int64(dense*float64(following) + experts*float64(shape.ExpertBytes))
 	use := Memory{
-		RAM:  hostOverhead + checkpoints*shape.StateBytes*slots + shape.LookupBytes + shape.ExpertBytes + following - onGPU,
+		RAM:  hostOverhead + int64(p.Settings.HostCacheMiB)*mib + llama.Checkpoints*checkpoint*slots + shape.LookupBytes + shape.ExpertBytes + following - onGPU,
 		VRAM: onGPU + gpuOverhead*int64(len(p.GPUs)),
 	}
 	if p.shared() {

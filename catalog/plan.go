@@ -57,6 +57,10 @@ func NewPlan(machine hardware.Machine, model Model, shape Shape, wantContext int
 	if plan.Fits && !plan.split() && second.estimate().within(Memory{RAM: limit.RAM * 3 / 5, VRAM: limit.VRAM * 3 / 5}) {
 		plan = second
 	}
+	// The server can use a host cache only with one slot and no full window.
+	if spare := int((limit.RAM - plan.Memory.RAM) / mib); spare >= leastHostCache && plan.Settings.Slots == 1 && !plan.Settings.FullWindow {
+		plan.Settings.HostCacheMiB = min(spare, llama.DefaultHostCacheMiB)
+	}
 	if got := plan.Settings.Context; wantContext > got {
 		why := "A larger one does not fit in memory."
 		if got == shape.TrainContext {
@@ -71,7 +75,7 @@ func NewPlan(machine hardware.Machine, model Model, shape Shape, wantContext int
 // smallest there is. A window that was asked for outweighs every drawback.
 func bestLayout(machine hardware.Machine, model Model, shape Shape, wantContext int) Plan {
 	base := Plan{Name: model.Name, Ref: model.Ref, Shape: shape, WantContext: wantContext}
-	base.Settings = llama.Settings{Slots: 1, Class: shape.Class}
+	base.Settings = llama.Settings{Slots: 1, Class: shape.Class, FullWindow: shape.Class == llama.SlidingWindow, HostCacheMiB: noHostCache}
 	first := cmp.Or(wantContext, usualContext)
 	first = min(first, cmp.Or(shape.TrainContext, first))
 
@@ -94,7 +98,7 @@ func bestLayout(machine hardware.Machine, model Model, shape Shape, wantContext 
 	return best.described()
 }
 
-// variants lists the choices of cache type and draft head, the smallest last.
+// variants lists the choices of cache type, draft head and full window, the smallest last.
 func (p Plan) variants() []Plan {
 	caches := []string{f16Cache, q8Cache}
 	if p.Shape.OnlyF16 {
@@ -103,7 +107,11 @@ func (p Plan) variants() []Plan {
 	var variants []Plan
 	for _, p.Settings.CacheType = range caches {
 		for _, p.Settings.DraftHead = range slices.Compact([]bool{p.Shape.DraftHead, false}) {
-			variants = append(variants, p)
+			if variants = append(variants, p); p.shortWindowSaves() {
+				short := p
+				shortenWindow(&short)
+				variants = append(variants, short)
+			}
 		}
 	}
 	return variants
@@ -194,6 +202,9 @@ func (p Plan) drawback() float64 {
 	}
 	if p.Settings.CacheType == q8Cache {
 		points += 2
+	}
+	if p.Shape.Class == llama.SlidingWindow && !p.Settings.FullWindow {
+		points += 3 // some builds can then use no saved cache
 	}
 	if p.Shape.DraftHead && !p.Settings.DraftHead {
 		points++

@@ -123,7 +123,7 @@ func TestWantedContext(t *testing.T) {
 func TestSettings(t *testing.T) {
 	s := planFor(pc(32, 24), "qwen3.8-27b", 0).Settings
 	want := llama.Settings{
-		Context: 32768, Slots: 1, Devices: []string{"CUDA0"}, GPULayers: 66, CacheType: "f16", Class: llama.Hybrid, DraftHead: true,
+		Context: 32768, Slots: 1, Devices: []string{"CUDA0"}, GPULayers: 66, CacheType: "f16", Class: llama.Hybrid, DraftHead: true, HostCacheMiB: 1024,
 		Sampling: llama.Sampling{Temperature: 1, TopP: 0.95, TopK: 20, ReasoningEffort: "medium"},
 	}
 	if !reflect.DeepEqual(s, want) {
@@ -133,6 +133,42 @@ func TestSettings(t *testing.T) {
 	container.GPUs[0].Device, container.CPULimited = "", true
 	if s := planFor(container, "qwen3.5-4b", 0).Settings; s.GPULayers != 0 || s.Threads != 8 || s.Slots != 2 {
 		t.Errorf("with an unlisted GPU, a quota and spare RAM: %+v", s)
+	}
+}
+
+func TestAFullWindowWhereItFits(t *testing.T) {
+	for _, test := range []struct {
+		machine hardware.Machine
+		model   string
+		full    bool
+	}{{pc(16), "mellum2.1-12b", true}, {pc(16, 12), "gemma-4-e4b", true}, {pc(12), "mellum2.1-12b", false}, {pc(16), "qwen3.5-9b", false}} {
+		plan := planFor(test.machine, test.model, 32768)
+		if s := plan.Settings; s.FullWindow != test.full || test.full && s.HostCacheMiB != noHostCache || s.Context != 32768 {
+			t.Errorf("%s in %s: %+v", test.model, memoryText(test.machine.RAM), s)
+		}
+		for ok := true; ok && plan.Settings.Context == 32768; {
+			plan, _, ok = plan.StepDown()
+		}
+		if plan.Settings.FullWindow {
+			t.Errorf("%s lost context before its full window", test.model)
+		}
+	}
+}
+
+func TestTheHostCacheTakesOnlySpareRAM(t *testing.T) {
+	roomy := planFor(pc(16), "qwen3.5-9b", 0)
+	bare, _ := roomy.after(dropHostCache)
+	if got := roomy.Memory.RAM - bare.Memory.RAM; got != (llama.DefaultHostCacheMiB-noHostCache)*mib {
+		t.Errorf("the host cache counts as %d bytes", got)
+	}
+	for spare, want := range map[int64]int{100: noHostCache, 600: 600, 2000: llama.DefaultHostCacheMiB} {
+		machine := hardware.Machine{Cores: 8, RAM: 3*gib + bare.Memory.RAM + spare*mib}
+		if s := planFor(machine, "qwen3.5-9b", 0).Settings; s.HostCacheMiB != want || s.CacheType != f16Cache || s.Context != 32768 {
+			t.Errorf("with %d MiB to spare: %+v", spare, s)
+		}
+	}
+	if small, notice := roomy.Shrink(bare.Memory.RAM); !reflect.DeepEqual(small.Settings, bare.Settings) || !strings.Contains(notice, "idle conversations") {
+		t.Errorf("got %+v, %q", small.Settings, notice)
 	}
 }
 
@@ -151,7 +187,7 @@ func TestPlansFitAndStepDownToTheCPU(t *testing.T) {
 				break
 			}
 			smaller := next.Memory.VRAM < plan.Memory.VRAM || (plan.Memory.VRAM == 0 && next.Memory.RAM < plan.Memory.RAM)
-			if !smaller || what == "" || next.Ref != model.Ref || steps > 15 {
+			if !smaller || what == "" || next.Settings.HostCacheMiB != noHostCache || next.Ref != model.Ref || steps > 15 {
 				t.Fatalf("step %d (%s) led from %+v to %+v", steps, what, plan, next)
 			}
 			plan = next
@@ -168,12 +204,14 @@ func TestShrink(t *testing.T) {
 		t.Errorf("shrank with room to spare: %s", notice)
 	}
 	free := plan.Memory.RAM - gib
-	if small, notice := plan.Shrink(free); small.Memory.RAM > free || small.Settings.Context != 16384 || !strings.Contains(notice, "16k") {
+	if small, notice := plan.Shrink(free); small.Memory.RAM > free || small.Settings.Context != 32768 || !strings.Contains(notice, "shorter cache") {
 		t.Errorf("got %+v, %q", small.Settings, notice)
 	}
 	machine := pc(16, 8)
 	plan = planFor(machine, "qwen3.5-9b", 0)
-	if same, notice := plan.Shrink(gib); !reflect.DeepEqual(same.Settings, plan.Settings) || !strings.Contains(notice, "close other") {
+	want := plan.Settings
+	want.HostCacheMiB = noHostCache
+	if same, notice := plan.Shrink(gib); !reflect.DeepEqual(same.Settings, want) || !strings.Contains(notice, "close other") {
 		t.Errorf("a cache on the GPU was cut to free RAM: %+v, %q", same.Settings, notice)
 	}
 	machine.GPUs[0].FreeVRAM = 5 * gib

@@ -27,9 +27,11 @@ type Shape struct {
 	// ExpertBytes are a mixture's experts, of which a token uses ExpertShare.
 	ExpertBytes int64   `json:"expert_bytes" toml:"expert_bytes,omitempty"`
 	ExpertShare float64 `json:"expert_share" toml:"expert_share,omitempty"`
-	// TokenBytes is the f16 cache for one token. Sliding-window layers count in
-	// full, since only a full cache can be rewound.
-	TokenBytes int64 `json:"token_bytes" toml:"token_bytes"`
+	// TokenBytes is the f16 cache for one token. SlidingBytes of it belong to
+	// layers that look back only SlidingWindow tokens.
+	TokenBytes    int64 `json:"token_bytes" toml:"token_bytes"`
+	SlidingBytes  int64 `json:"sliding_bytes" toml:"sliding_bytes,omitempty"`
+	SlidingWindow int64 `json:"sliding_window" toml:"sliding_window,omitempty"`
 	// StateBytes is the recurrent state of one slot.
 	StateBytes int64 `json:"state_bytes" toml:"state_bytes,omitempty"`
 	DraftHead  bool  `json:"draft_head" toml:"draft_head,omitempty"`
@@ -70,7 +72,8 @@ func (s Shape) check() error {
 	case !slices.Contains([]llama.Class{llama.Plain, llama.SlidingWindow, llama.Hybrid}, s.Class):
 		return errors.New("the shape's class is not plain, sliding-window or hybrid")
 	case s.Layers < 1 || s.Layers > 4096 || s.TokenBytes > 1<<30 || s.StateBytes > 1<<40 ||
-		min(s.TokenBytes, s.StateBytes, s.LookupBytes, s.ExpertBytes, int64(s.TrainContext)) < 0 ||
+		s.SlidingBytes > s.TokenBytes || s.SlidingWindow > 1<<24 ||
+		min(s.TokenBytes, s.SlidingBytes, s.SlidingWindow, s.StateBytes, s.LookupBytes, s.ExpertBytes, int64(s.TrainContext)) < 0 ||
 		s.LookupBytes+s.ExpertBytes > s.Bytes || s.ExpertShare < 0 || s.ExpertShare > 1:
 		return errors.New("the shape's sizes are impossible")
 	}
@@ -193,7 +196,7 @@ func (h header) shape(size int64) (Shape, error) {
 	if s.Layers == 0 || !h.hasTensor("token_embd") {
 		return Shape{}, errors.New("it holds no language model; it may be an adapter, a vocabulary or an image projector")
 	}
-	if h.get("attention.sliding_window") > 0 {
+	if s.SlidingWindow = h.get("attention.sliding_window"); s.SlidingWindow > 0 {
 		s.Class = llama.SlidingWindow
 	}
 	h.addCache(&s, h.addWeights(&s))
@@ -249,10 +252,27 @@ func (h header) addCache(s *Shape, kinds map[int]layerKind) {
 		heads := max(h.at("attention.head_count", layer), 1)
 		key := cmp.Or(h.get("attention.key_length"), h.get("embedding_length")/heads)
 		value := cmp.Or(h.get("attention.value_length"), key)
-		if h.at("attention.sliding_window_pattern", layer) != 0 {
+		slides := s.SlidingWindow > 0 && h.slides(layer)
+		if slides {
 			key, value = cmp.Or(h.get("attention.key_length_swa"), key), cmp.Or(h.get("attention.value_length_swa"), value)
 		}
-		s.TokenBytes += cmp.Or(h.at("attention.head_count_kv", layer), heads) * (key + value) * f16
+		bytes := cmp.Or(h.at("attention.head_count_kv", layer), heads) * (key + value) * f16
+		if s.TokenBytes += bytes; slides {
+			s.SlidingBytes += bytes
+		}
 		s.OnlyF16 = s.OnlyF16 || key%32 != 0 || value%32 != 0
 	}
+}
+
+// slides reports whether a layer is known to look back only a window. A header
+// marks each such layer, or gives the period at which one sees everything, or
+// leaves that period to llama.cpp's knowledge of the family.
+func (h header) slides(layer int) bool {
+	const key = "attention.sliding_window_pattern"
+	if kv, ok := h.Header.MetadataKV.Get(h.architecture + "." + key); ok && kv.ValueType == gguf.GGUFMetadataValueTypeArray {
+		return h.at(key, layer) != 0
+	}
+	families := map[string]int64{"gemma2": 2, "gemma3": 6, "gemma3n": 5, "gpt-oss": 2, "cohere2": 4, "mellum": 4}
+	period := cmp.Or(h.get(key), families[h.architecture], 1)
+	return int64(layer+1)%period != 0
 }

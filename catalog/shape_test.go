@@ -91,7 +91,7 @@ func TestSharedAndSlidingLayers(t *testing.T) {
 		"attention.sliding_window_pattern": []bool{true, false, true}, "attention.key_length": 64,
 		"attention.key_length_swa": 16, "attention.value_length_swa": 16,
 	}), "token_embd.weight", "blk.0.attn_output.weight", "blk.1.attn_output.weight", "blk.2.attn_output.weight"))
-	if s := must(ReadShape(path)); s.Class != llama.SlidingWindow || s.TokenBytes != 64+256 || !s.OnlyF16 || s.LookupBytes != 0 {
+	if s := must(ReadShape(path)); s.Class != llama.SlidingWindow || s.TokenBytes != 64+256 || s.SlidingBytes != 64 || !s.OnlyF16 || s.LookupBytes != 0 {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -122,10 +122,14 @@ func TestUnknownQuantIsLeftToTheEngine(t *testing.T) {
 func TestCacheSizeMatchesTheServer(t *testing.T) {
 	const tokens = 4096
 	allocated := regexp.MustCompile(`(?:llama_kv_cache|llama_memory_recurrent): size = +([\d.]+) MiB`)
-	for _, class := range []llama.Class{llama.Plain, llama.SlidingWindow, llama.Hybrid} {
+	for _, settings := range []llama.Settings{{Class: llama.Plain}, {Class: llama.Hybrid}, {Class: llama.SlidingWindow}, {Class: llama.SlidingWindow, FullWindow: true}} {
+		class := settings.Class
 		binary, path := llamatest.Binary(t), llamatest.Model(t, class)
-		server := exec.CommandContext(t.Context(), binary, "-m", path, "-c", fmt.Sprint(tokens), "-np", "1", "--swa-full",
+		server := exec.CommandContext(t.Context(), binary, "-m", path, "-c", fmt.Sprint(tokens), "-np", "1",
 			"--fit", "off", "--offline", "-v", "--host", "127.0.0.1", "--port", fmt.Sprint(llamatest.FreePort(t)))
+		if settings.Context = tokens; settings.FullWindow {
+			server.Args = append(server.Args, "--swa-full")
+		}
 		log := bufio.NewScanner(must(server.StderrPipe()))
 		if err := server.Start(); err != nil {
 			t.Fatal(err)
@@ -139,7 +143,8 @@ func TestCacheSizeMatchesTheServer(t *testing.T) {
 		_ = server.Process.Kill()
 		_ = server.Wait()
 		s := must(ReadShape(path))
-		if got := float64(s.TokenBytes*tokens+s.StateBytes) / mib; s.Class != class || math.Abs(got-want) > 0.011 {
+		cache, _ := Plan{Settings: settings, Shape: s}.slotBytes()
+		if got := float64(cache) / mib; s.Class != class || math.Abs(got-want) > 0.011 {
 			t.Errorf("%s read as %s with %.3f MiB of cache; the server took %.3f", class, s.Class, got, want)
 		}
 	}

@@ -22,10 +22,11 @@ func (p Plan) after(take step) (next Plan, what string) {
 // of memory at load, and a phrase for the change, such as "a context of 16k
 // tokens". ok is false at the last resort: the CPU with a 4k context.
 func (p Plan) StepDown() (smaller Plan, what string, ok bool) {
-	for _, take := range []step{dropExtras, packCache, moveExperts, halveContext(16384), moveLayers, halveContext(leastContext)} {
+	for _, take := range []step{dropExtras, packCache, shortenWindow, moveExperts, halveContext(16384), moveLayers, halveContext(leastContext)} {
 		if smaller, what = p.after(take); what != "" {
+			smaller, _ = smaller.after(dropHostCache) // it is empty at load, so no step of its own
 			smaller.Notice = ""
-			return smaller, what, true
+			return smaller, changes(p, smaller), true
 		}
 	}
 	return p, "", false
@@ -41,7 +42,7 @@ func (p Plan) Shrink(freeRAM int64) (smaller Plan, notice string) {
 	// A step that frees little, say because the cache is on a GPU, is not worth its cost.
 	const worthwhile = 128 * mib
 	smaller = p
-	for _, take := range []step{dropExtras, packCache, halveContext(8192)} {
+	for _, take := range []step{dropHostCache, dropExtras, packCache, shortenWindow, halveContext(8192)} {
 		for smaller.Memory.RAM > freeRAM {
 			next, _ := smaller.after(take)
 			if smaller.Memory.RAM-next.Memory.RAM < worthwhile {
@@ -98,7 +99,9 @@ func changes(from, to Plan) string {
 	}
 	note(now.Slots < old.Slots, "one conversation at a time")
 	note(old.DraftHead && !now.DraftHead, "no drafting ahead")
+	note(now.HostCacheMiB < old.HostCacheMiB, "no RAM for idle conversations")
 	note(now.CacheType != old.CacheType, "a more compact cache")
+	note(old.FullWindow && !now.FullWindow, "a shorter cache that is reused less often")
 	note(now.Context < old.Context, fmt.Sprintf("a context of %s tokens", windowText(now.Context)))
 	note(now.CPUExpertLayers > old.CPUExpertLayers, fmt.Sprintf("RAM for the experts of %d layers", now.CPUExpertLayers))
 	note(now.GPULayers < old.GPULayers && now.GPULayers > 0, fmt.Sprintf("the GPU for %d of %d layers", now.GPULayers, to.Shape.allLayers()))
@@ -107,6 +110,10 @@ func changes(from, to Plan) string {
 }
 
 func dropExtras(p *Plan) { p.Settings.Slots, p.Settings.DraftHead = 1, false }
+
+func dropHostCache(p *Plan) { p.Settings.HostCacheMiB = noHostCache }
+
+func shortenWindow(p *Plan) { p.Settings.FullWindow = p.Settings.FullWindow && !p.shortWindowSaves() }
 
 func packCache(p *Plan) {
 	if !p.Shape.OnlyF16 {
