@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -49,6 +50,9 @@ func (a *app) examine(ctx context.Context, loadErr error) checkup {
 	found := checkup{Version: version, Diagnosis: setup.Diagnose(ctx)}
 	if endpoint, _ := setup.Endpoint(); endpoint.URL != "" {
 		info, err := chat.New(endpoint).Describe(ctx)
+		if err == nil && info.Model == "" {
+			err = errors.New(endpoint.URL + " lists no model. Check the address, or name a model with --model")
+		}
 		if !found.Fail(err) {
 			found.Endpoint = &chat.Found{URL: endpoint.URL, Info: info}
 		}

@@ -59,7 +59,7 @@ type Client struct {
 }
 
 // New returns a client for the endpoint. It opens no connection yet, and never
-// uses a proxy: code goes only to the server that the user named.
+// uses a proxy or follows a redirect: code goes only to the server that the user named.
 func New(endpoint Endpoint) *Client {
 	dialer := &net.Dialer{Timeout: dialTimeout}
 	transport := &http.Transport{DialContext: dialer.DialContext, DisableCompression: true, IdleConnTimeout: 2 * time.Second}
@@ -70,16 +70,19 @@ func New(endpoint Endpoint) *Client {
 			return dialer.DialContext(ctx, "unix", endpoint.Socket)
 		}
 	}
-	return &Client{endpoint: endpoint, base: base, http: &http.Client{Transport: transport}, silence: 5 * time.Minute}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{endpoint: endpoint, base: base, http: &http.Client{Transport: transport, CheckRedirect: stay}, silence: 5 * time.Minute}
 }
 
 // baseURL returns the server's root, however much of an API path the user included.
 func baseURL(address string) string {
-	address = strings.TrimRight(strings.TrimSpace(address), "/")
-	if !strings.Contains(address, "://") {
+	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
-	return strings.TrimSuffix(strings.TrimSuffix(address, "/chat/completions"), "/v1")
+	for _, part := range []string{"/chat/completions", "/models", "/v1"} {
+		address = strings.TrimSuffix(strings.TrimRight(address, "/"), part)
+	}
+	return address
 }
 
 // Slot returns a client whose chat requests all go to one of llama-server's slots.
@@ -149,6 +152,9 @@ func (c *Client) exchange(ctx context.Context, method, path string, body []byte,
 	}
 	if out == nil {
 		return nil
+	}
+	if isWebPage(reply) {
+		return &ServerError{Status: response.StatusCode, Message: webPage}
 	}
 	if err := json.Unmarshal(reply, out); err != nil {
 		return fmt.Errorf("read the reply to %s: %w", path, err)

@@ -3,7 +3,6 @@ package chat
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -50,18 +49,18 @@ type llamaProps struct {
 }
 
 // Describe finds out what kind of server this is and what it has loaded.
+// Its errors tell a user what is wrong with the address or the key.
 func (c *Client) Describe(ctx context.Context) (Info, error) {
+	if err := c.checkAddress(); err != nil {
+		return Info{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	var models modelList
 	err := c.Get(ctx, "/v1/models", &models)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("%w: it does not answer", ErrDropped)
-	}
-	var refused *ServerError
 	// A server without a model list may still chat.
-	if err != nil && (!errors.As(err, &refused) || refused.Status != http.StatusNotFound) {
-		return Info{}, fmt.Errorf("reach %s: %w", c.base, err)
+	if err != nil && status(err) != http.StatusNotFound {
+		return Info{}, c.explain(err)
 	}
 	info := Info{Kind: Generic, Model: c.endpoint.Model}
 	for _, model := range models.Data {
@@ -80,9 +79,8 @@ func (c *Client) Describe(ctx context.Context) (Info, error) {
 	if info.Kind == Generic {
 		// llama-server lists its models without a key, so only this shows a wrong one.
 		supportsTools, err = c.describeLlama(ctx, &info)
-		if err != nil && len(models.Data) > 0 && models.Data[0].OwnedBy == "llamacpp" &&
-			(errors.Is(err, ErrDropped) || errors.As(err, &refused) && refused.Status == http.StatusUnauthorized) {
-			return Info{}, fmt.Errorf("reach %s: %w", c.base, err)
+		if err != nil && len(models.Data) > 0 && models.Data[0].OwnedBy == "llamacpp" && (errors.Is(err, ErrDropped) || status(err) == http.StatusUnauthorized) {
+			return Info{}, c.explain(err)
 		}
 	}
 	for _, describe := range []func(context.Context, *Info) *bool{c.describeOllama, c.describeLMStudio} {

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,7 +12,15 @@ import (
 	"strings"
 )
 
-const maxErrorText = 2 << 10
+const (
+	maxErrorText = 2 << 10
+	// webPage stands in for HTML, which nobody wants to read in an error.
+	webPage = "a web page, not an API's reply"
+)
+
+func isWebPage(body []byte) bool {
+	return bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("<"))
+}
 
 // The failures on which callers branch.
 var (
@@ -67,7 +76,12 @@ func (e *ServerError) Is(target error) bool {
 func refusal(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorText)) // the status says enough without it
 	var envelope struct{ Error json.RawMessage }
-	if json.Unmarshal(body, &envelope) == nil && envelope.Error != nil {
+	switch target, err := response.Location(); {
+	case err == nil && response.StatusCode/100 == 3:
+		body = []byte("it has moved to " + target.Redacted())
+	case isWebPage(body):
+		body = []byte(webPage)
+	case json.Unmarshal(body, &envelope) == nil && envelope.Error != nil:
 		body = envelope.Error
 	}
 	return serverError(response.StatusCode, body)

@@ -38,6 +38,9 @@ func (c *Client) Stream(ctx context.Context, request Request, emit func(Delta)) 
 
 	reply := assembly{emit: emit, sent: time.Now()}
 	response, err := c.send(ctx, http.MethodPost, "/v1/chat/completions", body)
+	if c.endpoint.Kind == Generic && lacksAPI(err) {
+		return Reply{}, c.explain(err)
+	}
 	if err != nil {
 		return Reply{}, err
 	}
