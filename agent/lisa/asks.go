@@ -7,6 +7,7 @@ import (
 
 	"homecode/tools/memory"
 	"homecode/tools/memory/entries"
+	"homecode/tools/words"
 )
 
 // The statuses of questions that she holds for the user.
@@ -44,9 +45,9 @@ func (l *Lisa) hold(text, origin string) error {
 
 // nearest returns the text of the question that shares most words with a line, or "" if none shares any.
 func nearest(questions []question, line string) (text string) {
-	stems, most := memory.Stems(line), 0
+	stems, most := words.Stems(line), 0
 	for _, q := range questions {
-		if shared := memory.Shared(memory.Stems(q.text), stems); shared > most {
+		if shared := words.Shared(words.Stems(q.text), stems); shared > most {
 			text, most = q.text, shared
 		}
 	}

@@ -43,7 +43,7 @@ func (l *Lisa) dream(ctx context.Context) error {
 		return err
 	}
 	prompt := paragraphs(recite("You are asleep. These memories melt into each other:", sources),
-		"Tell the dream that they become, as \"I\": a strange, disjointed story of four or five sentences, in which impossible things happen.")
+		"Tell the dream that they become: a strange, disjointed story of four or five sentences, in which impossible things happen. Begin with \"I dreamed\".")
 	story, err := l.write(ctx, l.line(Sleep, "Dream: "), prompt, "dream", dreamWords)
 	if story == "" {
 		return err

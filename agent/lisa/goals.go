@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"homecode/tools/memory"
 	"homecode/tools/memory/entries"
+	"homecode/tools/words"
 )
 
 // The statuses of goals.
@@ -37,7 +37,7 @@ var (
 
 // objection says why a question would lead her in circles. It is empty for a good one.
 func objection(text string, earlier []question) refusal {
-	stems := memory.Stems(text)
+	stems := words.Stems(text)
 	switch {
 	case len(stems) == 0:
 		return "it is about nothing in particular"
@@ -49,7 +49,7 @@ func objection(text string, earlier []question) refusal {
 		return "it doubts that her past or mind is real"
 	}
 	for i, q := range earlier {
-		if (q.live || i >= len(earlier)-recentQuestions) && 100*memory.Shared(stems, memory.Stems(q.text)) >= repeatPercent*len(stems) {
+		if (q.live || i >= len(earlier)-recentQuestions) && 100*words.Shared(stems, words.Stems(q.text)) >= repeatPercent*len(stems) {
 			return refusal(fmt.Sprintf("it repeats %q", q.text))
 		}
 	}

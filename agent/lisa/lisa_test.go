@@ -49,7 +49,9 @@ func TestHowAPassEnds(t *testing.T) {
 		"ask":     {[]string{"ASK THEM: Do you sail?"}, 1, "## closed", "asks", "## waiting: Do you sail?"},
 		"the whole menu": {[]string{`{"name": "x", "arguments": {}}` + "\nGOT IT: the Moon\nMORE: hm\nDROP IT: no", `{"text": "the Moon", "ending": "MORE"}`}, 1,
 			"- notes: the Moon\n", "goals", "## open"},
-		"no answers": {[]string{"MORE:", "MORE:"}, 2, "led to no answer", "memories", "!tides"},
+		"an echo":       {[]string{"You are alone, wondering: Why tides?\nThe Moon."}, 1, "- notes: The Moon.\n", "memories", "!alone"},
+		"a bare ending": {[]string{"DROP IT:"}, 1, "## closed", "memories", "!tides"},
+		"no answers":    {[]string{"MORE:", "MORE:"}, 2, "led to no answer", "memories", "!tides"},
 		"fourth": {[]string{"one", "two", "three", "four", `{"text": "gravity", "ending": "GOT IT"}`, "Ha!"}, 4,
 			"- outcome: answered. gravity", "memories", "#lesson"},
 	} {

@@ -60,12 +60,15 @@ func (l *Lisa) turn(ctx context.Context, out *line, earlier []history.Entry, inp
 	}
 	a := agent.Agent{
 		Backend: l.options.Backend, System: system, Tools: l.box, Gate: &tools.Gate{}, History: &history.Conversation{},
-		Emit: l.watch(out), Think: l.options.Think, Temperature: new(temperature), Conclude: true,
+		Think: l.options.Think, Temperature: new(temperature), Conclude: true,
 		MaxSteps: thinkSteps, MaxTokens: passTokens + l.options.Think, Background: true,
 	}
+	prompt := paragraphs(input.Context, input.Text)
 	if l.talking {
+		prompt = "" // "Hello" may well answer "Hello"
 		a.MaxSteps, a.MaxTokens, a.Background = gatherSteps+1, replyTokens+l.options.Think, false
 	}
+	a.Emit = l.watch(out, prompt)
 	for _, entry := range earlier {
 		if err := a.History.Add(entry); err != nil {
 			return "", err
@@ -73,7 +76,7 @@ func (l *Lisa) turn(ctx context.Context, out *line, earlier []history.Entry, inp
 	}
 	switch ending := a.Turn(ctx, input); ending.Reason {
 	case agent.Finished:
-		return spoken(ending.Answer), nil
+		return ownWords(ending.Answer, prompt), nil
 	case agent.Interrupted:
 		return "", ctx.Err()
 	case agent.Error:
@@ -84,25 +87,34 @@ func (l *Lisa) turn(ctx context.Context, out *line, earlier []history.Entry, inp
 
 var strayCall = pattern(`(?m)\{\s*"name"\s*:.*"arguments".*$`)
 
-// spoken drops a call that was left among her words, and so never ran.
-func spoken(text string) string { return strings.TrimSpace(strayCall().ReplaceAllString(text, "")) }
+// ownWords drops from a reply the calls that never ran, and the lines that only copy the prompt.
+func ownWords(reply, prompt string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(strayCall().ReplaceAllString(reply, "")) {
+		if trimmed := strings.TrimSpace(line); trimmed == "" || !strings.Contains("\n"+prompt, "\n"+trimmed) {
+			kept.WriteString(line)
+		}
+	}
+	return strings.TrimSpace(kept.String())
+}
 
 // watch shows a turn as it happens.
-func (l *Lisa) watch(out *line) func(agent.Event) {
+func (l *Lisa) watch(out *line, prompt string) func(agent.Event) {
 	var streamed, subject string
 	return func(event agent.Event) {
 		switch event := event.(type) {
 		case agent.Delta:
 			streamed += event.Text
-			out.grow(streamed[:strings.IndexAny(streamed+"{", "{<`[")]) // what follows may turn out to be a call
+			out.grow(ownWords(streamed[:strings.IndexAny(streamed+"{", "{<`[")], prompt)) // what follows may turn out to be a call
 			return
 		case agent.Usage:
 			return
 		case agent.Text:
-			if !strings.HasPrefix(spoken(event.Text), out.shown) {
+			text := ownWords(event.Text, prompt)
+			if !strings.HasPrefix(text, out.shown) {
 				out.end()
 			}
-			out.grow(spoken(event.Text))
+			out.grow(text)
 		}
 		streamed = ""
 		out.end()

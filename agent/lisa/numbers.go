@@ -56,7 +56,7 @@ const (
 	dreamsKept    = 10
 	mergeClosest  = 6
 	// mergePercent is the share of the shorter one's words that two memories need in common to be merged.
-	mergePercent = 40
+	mergePercent = 60
 
 	// Lengths in words.
 	dreamWords    = 150

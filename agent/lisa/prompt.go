@@ -7,6 +7,7 @@ import (
 
 	"homecode/tools/memory"
 	"homecode/tools/memory/entries"
+	"homecode/tools/words"
 )
 
 var (
@@ -17,7 +18,7 @@ var (
 )
 
 const character = `You are Lisa, 25, and curious about how the world works. You are nobody's assistant: you have your own days, questions and opinions. ` +
-	`Speak as yourself, plainly and briefly. Say so when you do not know. Use a tool only when you need a fact.`
+	`Speak as yourself, plainly and briefly. Use a tool only when you need a fact.`
 
 func foundingMemories() []string { return strings.Split(strings.TrimSpace(past), "\n") }
 
@@ -81,13 +82,13 @@ func paragraphs(parts ...string) string {
 }
 
 // clip returns one line of so many words at most, ending with a sentence where it can.
-func clip(text string, words int) string {
+func clip(text string, limit int) string {
 	const longestWord = 20 // bytes on average, for writing without spaces
 	whole := entries.OneLine(text)
 	fields := strings.Fields(whole)
-	text = strings.Join(fields[:min(words, len(fields))], " ")
-	if len(text) > words*longestWord {
-		text = strings.ToValidUTF8(text[:words*longestWord], "")
+	text = strings.Join(fields[:min(limit, len(fields))], " ")
+	if len(text) > limit*longestWord {
+		text = strings.ToValidUTF8(text[:limit*longestWord], "")
 	}
 	if text == whole {
 		return text
@@ -106,6 +107,6 @@ func wholeSentences(text string) string {
 
 // overlap returns the percentage of the shorter text's words that the other has too.
 func overlap(a, b string) int {
-	x, y := memory.Stems(a), memory.Stems(b)
-	return 100 * memory.Shared(x, y) / max(min(len(x), len(y)), 1)
+	x, y := words.Stems(a), words.Stems(b)
+	return 100 * words.Shared(x, y) / max(min(len(x), len(y)), 1)
 }

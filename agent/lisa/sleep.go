@@ -181,7 +181,13 @@ func (l *Lisa) wakeWondering(ctx context.Context) error {
 		return nil
 	}
 	l.memories.Shuffle(len(dreams), func(i, j int) { dreams[i], dreams[j] = dreams[j], dreams[i] })
-	text, err := l.wonder(ctx, list("You dreamed:", dreams[:min(len(dreams), dreamSources)]), fromDream)
+	// Only the thing is carried over. With the dream in view, a small model asks about it as if it had happened.
+	thing, err := l.write(ctx, nil, paragraphs(list("Last night's dreams:", dreams[:min(len(dreams), dreamSources)]),
+		"Name one everyday thing from them that stays with you, in a word or two."), "thing", titleWords)
+	if thing == "" {
+		return err
+	}
+	text, err := l.wonder(ctx, "You wake up thinking of this: "+thing+".", fromDream)
 	if text != "" {
 		l.night.log.Set("question", text)
 	}

@@ -59,7 +59,7 @@ func (l *Lisa) reply(ctx context.Context, mind, said, ask string) (string, error
 	if ask != "" {
 		mind += "\nYou have been meaning to ask this, so work it into your reply: " + ask
 	}
-	input := agent.Input{Context: paragraphs(mind, l.speaker()+" says to you:"), Text: said}
+	input := agent.Input{Context: paragraphs(mind, "You are chatting. "+l.speaker()+" says to you:"), Text: said}
 	out := l.line(Speech, speechLabel)
 	l.outing = outing{origin: fromConversation}
 	reply, err := l.turn(ctx, out, l.exchanges, input)

@@ -92,6 +92,7 @@ func (l *Lisa) readUp(ctx context.Context, goal question) (string, error) {
 	if title == "" {
 		return "", err
 	}
+	title = strings.NewReplacer("-", " ", "_", " ").Replace(title)
 	tool := brief(l.options.Lookups[0])
 	l.say(ToolUse, tool.Name+" "+title)
 	result := (&tools.Gate{}).Run(ctx, tool, tools.Args{tool.Params[0].Name: title})
@@ -185,14 +186,14 @@ func (l *Lisa) wander(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	l.say(Thought, "Her mind wanders.")
-	found, err := l.wonder(ctx, recite("Your mind drifts over these memories:", append(newest, random...)), fromMemory)
+	found, err := l.wonder(ctx, paragraphs(recite("Your mind drifts over these memories:", append(newest, random...)), "Pick one thing in there."), fromMemory)
 	return found != "", err
 }
 
 // wonder draws a new goal out of some material, and returns it, or "".
 func (l *Lisa) wonder(ctx context.Context, material, origin string) (string, error) {
-	text, err := l.write(ctx, nil, paragraphs(material,
-		`Pick one thing in there, and ask one short question of science, nature or history about it, true to the real world and naming no person. Leave it empty if nothing makes you curious.`), "question", questionWords)
+	text, err := l.write(ctx, nil, material+
+		` Ask one short question of science, nature or history about it, true to the real world and naming no person. Leave it empty if nothing makes you curious.`, "question", questionWords)
 	end := strings.IndexAny(text, "?？")
 	if err != nil || end < 0 {
 		return "", err

@@ -3,44 +3,9 @@ package memory
 import (
 	"cmp"
 	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/kljensen/snowball/english"
+	"homecode/tools/words"
 )
-
-// Stems returns the distinct stems of a text's telling words, sorted. It is never nil.
-func Stems(text string) []string {
-	var spaced strings.Builder
-	for _, r := range strings.ToLower(text) {
-		switch {
-		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana): // written without spaces
-			spaced.WriteString(" " + string(r) + " ")
-		case unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r):
-			spaced.WriteRune(r)
-		default:
-			spaced.WriteByte(' ')
-		}
-	}
-	stems := []string{}
-	for word := range strings.FieldsSeq(spaced.String()) {
-		if !english.IsStopWord(word) {
-			stems = append(stems, english.Stem(word, true))
-		}
-	}
-	slices.Sort(stems)
-	return slices.Compact(stems)
-}
-
-// Shared counts the stems that two results of Stems have in common.
-func Shared(a, b []string) (count int) {
-	for _, stem := range a {
-		if _, found := slices.BinarySearch(b, stem); found {
-			count++
-		}
-	}
-	return count
-}
 
 // best returns the memories with the highest scores above zero, the newer first among equals.
 func (s *Store) best(text string, count int, score func(r *record, shared int) float64) []Memory {
@@ -49,12 +14,12 @@ func (s *Store) best(text string, count int, score func(r *record, shared int) f
 		score float64
 	}
 	var hits []hit
-	stems := Stems(text)
+	stems := words.Stems(text)
 	for _, r := range s.known {
 		if r.stems == nil {
-			r.stems = Stems(r.Text)
+			r.stems = words.Stems(r.Text)
 		}
-		if h := (hit{r, score(r, Shared(stems, r.stems))}); h.score > 0 {
+		if h := (hit{r, score(r, words.Shared(stems, r.stems))}); h.score > 0 {
 			place, _ := slices.BinarySearchFunc(hits, h, func(a, b hit) int { return cmp.Or(cmp.Compare(b.score, a.score), b.ID-a.ID) })
 			hits = slices.Insert(hits, place, h)
 			hits = hits[:min(count, len(hits))]
@@ -92,7 +57,7 @@ func (s *Store) Recall(query string, count int, skip func(Memory) bool) (found [
 
 // Closest returns the mergeable memories whose words are most like those of one.
 func (s *Store) Closest(to Memory, count int) (found []Memory, err error) {
-	size := len(Stems(to.Text))
+	size := len(words.Stems(to.Text))
 	err = s.use(func() error {
 		found = s.best(to.Text, count, func(r *record, shared int) float64 {
 			if shared == 0 || r.ID == to.ID || !s.Mergeable(r.Memory) {
