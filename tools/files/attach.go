@@ -15,6 +15,8 @@ import (
 
 const (
 	maxAttachable = 512 << 10
+	// tinyFile is the size in bytes up to which a file costs hardly more than a symbol of it.
+	tinyFile      = 600
 	attachHeading = "Already read for you:\n"
 )
 
@@ -44,17 +46,17 @@ type subject struct {
 	wanted []code.Symbol
 }
 
-// Attach reads what a message names, in the order of first mention and within
-// budgetBytes, leaving out what the model has already. It changes nothing, so it
-// may be called on drafts.
+// Attach reads what a message names or describes, in the order of first mention
+// and within budgetBytes, leaving out what the model has already. It changes
+// nothing, so it may be called on drafts.
 func (s *Set) Attach(ctx context.Context, message string, budgetBytes int) Attachments {
 	attached := Attachments{set: s}
-	for _, about := range s.subjects(ctx, mentions(message)) {
+	for _, about := range s.subjects(ctx, message) {
 		for _, choice := range s.choices(ctx, about) {
 			if s.knows(choice.view) {
 				break
 			}
-			text := fmt.Sprintf("--- %s\n%s\n", choice.label, strings.TrimSuffix(choice.text, "\n"))
+			text := choice.headed()
 			if attached.Text == "" {
 				text = attachHeading + text
 			}
@@ -74,12 +76,16 @@ type choice struct {
 	label string
 }
 
+func (c choice) headed() string {
+	return fmt.Sprintf("--- %s\n%s\n", c.label, strings.TrimSuffix(c.text, "\n"))
+}
+
 // choices lists the ways to attach a subject, the best first.
 func (s *Set) choices(ctx context.Context, about *subject) []choice {
 	var all []choice
 	name, total := s.name(about.abs), countLines(about.content)
 	short := total <= maxWholeLines && len(about.content) <= pageRoom(ctx)
-	if about.named && (short || len(about.symbols()) == 0) {
+	if about.named && (short || len(about.symbols()) == 0) || len(about.content) <= tinyFile {
 		if shown, err := viewFile(ctx, about.version); err == nil {
 			all = append(all, choice{shown, name})
 		}
@@ -99,9 +105,10 @@ func (s *Set) choices(ctx context.Context, about *subject) []choice {
 	return all
 }
 
-// subjects finds the files that mentions are about. A symbol is sought in the
-// named files, and only then in the whole project.
-func (s *Set) subjects(ctx context.Context, all []mention) []*subject {
+// subjects finds the files that a message is about. A symbol is sought in the
+// named files, and only then in the whole project. If the message names none, its words decide.
+func (s *Set) subjects(ctx context.Context, message string) []*subject {
+	all := mentions(message)
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	project := sync.OnceValue(func() []string { return s.projectFiles(ctx) })
@@ -137,6 +144,11 @@ func (s *Set) subjects(ctx context.Context, all []mention) []*subject {
 			if s.attachable(d.file.abs) {
 				subjectFor(d.file).want(d.symbol)
 			}
+		}
+	}
+	if !slices.ContainsFunc(subjects, func(about *subject) bool { return len(about.wanted) > 0 }) {
+		for _, d := range s.described(ctx, message, named, project) {
+			subjectFor(d.file).want(d.symbol)
 		}
 	}
 	return subjects

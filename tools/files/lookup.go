@@ -67,17 +67,14 @@ type definition struct {
 	symbol code.Symbol
 }
 
-// defining returns, for each name, the source files among all that may define it.
-func defining(ctx context.Context, all, names []string) map[string][]parsed {
+// eachSource shows visit the source files among all, several at a time. It
+// reports false if they are too many, or time ran out.
+func eachSource(ctx context.Context, all []string, visit func(version)) bool {
 	sources := slices.DeleteFunc(slices.Clone(all), func(abs string) bool { return !code.HasSymbols(abs) })
 	if len(sources) > maxSearched {
-		return nil
+		return false
 	}
-	var (
-		mu    sync.Mutex
-		found = map[string][]parsed{}
-		group errgroup.Group
-	)
+	var group errgroup.Group
 	group.SetLimit(lookupWorkers)
 	for _, abs := range sources {
 		group.Go(func() error {
@@ -85,21 +82,30 @@ func defining(ctx context.Context, all, names []string) map[string][]parsed {
 				return ctx.Err()
 			}
 			if file, err := load(abs, maxAttachable); err == nil {
-				source := parse(file)
-				for _, name := range names {
-					if mayDefine(file.content, ownName(name)) {
-						mu.Lock()
-						if len(found[name]) <= maxCandidates {
-							found[name] = append(found[name], source)
-						}
-						mu.Unlock()
-					}
-				}
+				visit(file)
 			}
 			return nil
 		})
 	}
-	if group.Wait() != nil {
+	return group.Wait() == nil
+}
+
+// defining returns, for each name, the source files among all that may define it.
+func defining(ctx context.Context, all, names []string) map[string][]parsed {
+	var mu sync.Mutex
+	found := map[string][]parsed{}
+	if !eachSource(ctx, all, func(file version) {
+		source := parse(file)
+		for _, name := range names {
+			if mayDefine(file.content, ownName(name)) {
+				mu.Lock()
+				if len(found[name]) <= maxCandidates {
+					found[name] = append(found[name], source)
+				}
+				mu.Unlock()
+			}
+		}
+	}) {
 		return nil
 	}
 	for name, files := range found {

@@ -19,6 +19,8 @@ const (
 	// maxFiles is the number of matching files at which a search stops.
 	maxFiles = 100
 	maxNamed = 15
+	// maxDefining is the most matching files that are parsed for definitions.
+	maxDefining = 8
 )
 
 func (s searcher) planGrep(_ context.Context, args tools.Args) (tools.Action, error) {
@@ -67,7 +69,21 @@ func (s searcher) grep(ctx context.Context, q *query, sc scope) (string, error) 
 	if len(paths) == 0 && sc.glob != "" {
 		return "No file matches that path.\n" + notice, nil
 	}
-	return s.render(q, result) + notice, nil
+	return s.render(q, result) + notice + s.defined(ctx, result.files), nil
+}
+
+// defined saves the read that would follow a search for a definition.
+func (s searcher) defined(ctx context.Context, files []fileHits) string {
+	if s.definitions == nil || len(files) > maxDefining {
+		return ""
+	}
+	lines := map[string][]int{}
+	for _, file := range files {
+		for _, h := range file.hits {
+			lines[file.path] = append(lines[file.path], h.line)
+		}
+	}
+	return s.definitions(ctx, lines)
 }
 
 // files returns the absolute paths of a scope's regular files, sorted. With all, it takes ignored ones too.

@@ -43,7 +43,7 @@ func Map(ctx context.Context, ws tools.Workspace) string {
 	latest.Store("")
 	go func() {
 		defer cancel()
-		searcher{ws}.sketch(ctx, func(text string) { latest.Store(text) })
+		searcher{ws: ws}.sketch(ctx, func(text string) { latest.Store(text) })
 	}()
 	<-ctx.Done()
 	return latest.Load().(string)

@@ -15,7 +15,7 @@ const maxCompletions = 50
 // folder that start so, then, for a bare name, the project's paths whose name
 // holds it. Folders end in a slash. Letter case does not count.
 func Paths(ctx context.Context, ws tools.Workspace, prefix string) []string {
-	s := searcher{ws}
+	s := searcher{ws: ws}
 	typed, name := filepath.Split(prefix)
 	dir := ws.Abs(typed)
 	if ws.ReadNeed(dir) == tools.Never {

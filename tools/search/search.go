@@ -28,9 +28,12 @@ const (
 	maxResult = 4 << 10
 )
 
-// Tools returns grep, find and list_dir.
-func Tools(ws tools.Workspace) []tools.Tool {
-	s := searcher{ws}
+// Definitions returns the text of the symbols that some lines declare, or "". It is given line numbers by absolute path.
+type Definitions func(ctx context.Context, lines map[string][]int) string
+
+// Tools returns grep, find and list_dir. A grep with few hits adds their definitions, unless that is nil.
+func Tools(ws tools.Workspace, definitions Definitions) []tools.Tool {
+	s := searcher{ws, definitions}
 	return []tools.Tool{{
 		Name: "grep", Summary: "Search file contents by regexp.", Reads: true, Plan: s.planGrep,
 		Help: "Gives each file, then LINE:TEXT. Skips binary files, and ignored ones unless path names them.",
@@ -48,7 +51,10 @@ func Tools(ws tools.Workspace) []tools.Tool {
 	}}
 }
 
-type searcher struct{ ws tools.Workspace }
+type searcher struct {
+	ws          tools.Workspace
+	definitions Definitions
+}
 
 // reading returns the action that reads at an absolute path.
 func (s searcher) reading(abs string, read func(ctx context.Context) (string, error)) tools.Action {

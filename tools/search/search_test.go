@@ -17,7 +17,7 @@ import (
 )
 
 func plan(t testing.TB, ws tools.Workspace, name, pattern, path string) (tools.Action, error) {
-	all := search.Tools(ws)
+	all := search.Tools(ws, nil)
 	tool := all[slices.IndexFunc(all, func(tool tools.Tool) bool { return tool.Name == name })]
 	return tool.Plan(t.Context(), tools.Args{"pattern": pattern, "path": path})
 }

@@ -31,7 +31,7 @@ func (s toolset) names() []string { return slices.Sorted(maps.Keys(s)) }
 func (k *Worker) toolset(inRoom bool) (toolset, error) {
 	w, role := k.bench, k.Role
 	set := toolset{"help": nil, tools.Dispatcher: nil, "web_search": nil, "mcp": nil, "personas": w.Voice.Tools()}
-	set.add(slices.Concat(search.Tools(k.workspace), w.Voice.Tools(), memory.Open(w.RoleDir(role.Name)).Tools(), w.Board.Tools(inRoom))...)
+	set.add(slices.Concat(search.Tools(k.workspace, k.files.Declared), w.Voice.Tools(), memory.Open(w.RoleDir(role.Name)).Tools(), w.Board.Tools(inRoom))...)
 	for _, tool := range k.files.Tools() {
 		set.add(adjusted(tool, k.trustNotes))
 	}
