@@ -85,6 +85,7 @@ func (b *bench) chooseFlags() error {
 	if b.template != "" {
 		b.sharedFlags = append(b.sharedFlags, "--chat-template-file", b.template)
 	}
+	b.sharedFlags = append(b.sharedFlags, b.common...)
 	return nil
 }
 
@@ -157,7 +158,7 @@ func (b *bench) measure(ctx context.Context) (err error) {
 			}
 			for some := range slices.Chunk(chosen, turn) {
 				for _, s := range b.all {
-					if ctx.Err() == nil && slices.Contains(b.sides, s.name) && (!r.stockOnly || s.name != piTuned) {
+					if ctx.Err() == nil && slices.Contains(b.sides, s.name) && !slices.Contains(r.without, s.name) {
 						err = errors.Join(err, s.take(ctx, r, some, round))
 					}
 				}

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // options is the command line.
@@ -23,6 +25,7 @@ type options struct {
 	sources, output, reuse  string
 	rows, tasks, sides      []string
 	window, repeat          int
+	common                  []string
 	config, params          string
 	detach, verbose         bool
 }
@@ -72,6 +75,10 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.repeat, "repeat", 1, "measure this many `times`, and report the median")
 	flag.StringVar(&o.config, "config", "", "homecode's config.toml as `text`, such as 'cache_gb = 0'")
 	flag.StringVar(&o.params, "params", "", "more server `flags` for homecode, such as '--spec-type none'")
+	flag.Func("common", "more server `flags` for all sides, such as '--threads 1' on a busy machine", func(line string) (err error) {
+		o.common, err = shellquote.Split(line)
+		return err
+	})
 	flag.BoolVar(&o.detach, "no-attachments", false, "take what homecode attaches out of its requests")
 	flag.BoolVar(&o.verbose, "v", false, "show what the agents print, and each request")
 	o.sides = []string{homecode, pi, piTuned}

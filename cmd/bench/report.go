@@ -32,7 +32,7 @@ type setup struct {
 	Reused      string   `json:"pi_reused_from,omitempty"`
 }
 
-// measure is a line of the summary. Its target is a ratio to pi, or else a limit.
+// measure is a line of the summary. Its target is a ratio to pi, a limit, or neither.
 type measure struct {
 	name, row, format string
 	value             func(sample) float64
@@ -41,6 +41,7 @@ type measure struct {
 
 func measures() []measure {
 	seconds := func(m sample) float64 { return m.Seconds }
+	read := func(m sample) float64 { return float64(m.Read) }
 	memory := func(m sample) float64 { return m.PeakMB }
 	return []measure{
 		{"Launch to first token, second launch", "launch", "%.2f s", seconds, 5, 0},
@@ -50,10 +51,11 @@ func measures() []measure {
 		{"Tokens read after Enter, beyond the message", "follow-up", "%.0f", func(m sample) float64 { return float64(max(0, m.Read-m.MessageTokens)) }, 0, 32},
 		{"First request, tokens as rendered", "launch", "%.0f", func(m sample) float64 { return float64(m.FirstTokens) }, 0, 750},
 		{"First request, bytes", "launch", "%.0f", func(m sample) float64 { return float64(m.FirstBytes) }, 0, 3400},
-		{"Prompt tokens for one edit, `--api`", "api-edit", "%.0f", func(m sample) float64 { return float64(m.Read) }, 2.3, 0},
+		{"Prompt tokens for one edit, `--api`", "api-edit", "%.0f", read, 2.3, 0},
 		{"Launch to first request, `--api`", "api-launch", "%.3f s", seconds, 24, 0},
 		{"Peak memory at the first request", "api-launch", "%.1f MB", memory, 0, 32},
 		{"Peak memory in one edit", "api-edit", "%.1f MB", memory, 0, 32},
+		{"Tokens read at a change of role", "room", "%.0f", read, 0, 0},
 	}
 }
 
@@ -117,6 +119,8 @@ func (r results) summary(w io.Writer) {
 		target, margin := fmt.Sprintf("%g×", m.ratio), stock/own-m.ratio
 		if m.limit > 0 {
 			target, margin = "≤ "+cell(m.format, m.limit), m.limit-math.Round(own*10)/10
+		} else if m.ratio == 0 {
+			target = ""
 		}
 		if margin < 0 {
 			target += ", missed"
@@ -130,8 +134,10 @@ func (r results) details(w io.Writer) {
 	heading(w, "Row", "Side", "Seconds", "Load", "Prompt", "Generation", "Cache files", "Replay", "Exit", "Tools and rest",
 		"Read", "Cached", "Generated", "Drafts kept", "Steps")
 	names := []string{""}
-	for _, t := range tasks() {
-		names = append(names, t.name)
+	for _, m := range r.Samples {
+		if !slices.Contains(names, m.Task) {
+			names = append(names, m.Task)
+		}
 	}
 	for _, row := range rows() {
 		for _, task := range names {

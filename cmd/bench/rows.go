@@ -14,9 +14,9 @@ type row struct {
 	name string
 	// ofTasks means that it does the chosen tasks, and byTask that the sides take turns at each.
 	ofTasks, byTask bool
-	// stockOnly means that the server's flags make no difference.
-	stockOnly bool
-	measure   func(s *side, ctx context.Context, tasks []task) ([]sample, error)
+	// without lists the sides that the row says nothing about.
+	without []string
+	measure func(s *side, ctx context.Context, tasks []task) ([]sample, error)
 }
 
 func rows() []row {
@@ -26,8 +26,9 @@ func rows() []row {
 		{name: "warm", ofTasks: true, measure: (*side).solveWarm},
 		{name: "resume", measure: (*side).resume},
 		{name: "follow-up", measure: (*side).followUp},
-		{name: "api-edit", stockOnly: true, measure: (*side).editOverAPI},
-		{name: "api-launch", stockOnly: true, measure: (*side).firstRequest},
+		{name: "api-edit", without: []string{piTuned}, measure: (*side).editOverAPI},
+		{name: "api-launch", without: []string{piTuned}, measure: (*side).firstRequest},
+		{name: "room", without: []string{pi, piTuned}, measure: (*side).room},
 	}
 }
 

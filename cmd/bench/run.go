@@ -36,6 +36,13 @@ func (r run) chats() []replay.Exchange {
 	return slices.DeleteFunc(slices.Clone(r.exchanges), func(e replay.Exchange) bool { return e.Kind != replay.Chat })
 }
 
+// since returns the part of a run that follows a moment at which the server was up.
+func (r run) since(moment time.Time) run {
+	r.began, r.loaded = moment, moment
+	r.exchanges = slices.DeleteFunc(slices.Clone(r.exchanges), func(e replay.Exchange) bool { return !e.Ended.After(moment) })
+	return r
+}
+
 // launch has the agent do one message and exit. If no server runs, pi's is
 // started at the same moment as pi, whose request waits for it.
 func (s *side) launch(ctx context.Context, dir string, play replay.Play, args ...string) (run, error) {
@@ -170,9 +177,7 @@ func (s *side) typeAtREPL(ctx context.Context, dir string, play replay.Play, mes
 	if err = errors.Join(err, s.collect(&r, err, "")); err != nil {
 		return r, fmt.Errorf("%w%q", err, shown[max(0, len(shown)-2000):])
 	}
-	r.exchanges = slices.DeleteFunc(r.exchanges, func(e replay.Exchange) bool { return e.Ended.Before(r.began) })
-	r.loaded = r.began
-	return r, nil
+	return r.since(r.began), nil
 }
 
 // awaitAnswers returns when that many answers have been given and read.

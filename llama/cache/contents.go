@@ -57,11 +57,6 @@ func (c contents) after(prompt []int32, rewindsFreely bool) contents {
 	return contents{tokens: prompt, floor: c.floor, checkpoints: checkpoints[max(0, len(checkpoints)-llama.Checkpoints+1):]}
 }
 
-// holdsOnly reports whether the slot holds prompt and nothing after it.
-func (c contents) holdsOnly(prompt []int32) bool {
-	return c.generated == 0 && slices.Equal(c.tokens, prompt)
-}
-
 func commonPrefix(a, b []int32) int {
 	n := 0
 	for n < min(len(a), len(b)) && a[n] == b[n] {

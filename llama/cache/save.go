@@ -77,8 +77,9 @@ func (b *Backend) save(ctx context.Context, request chat.Request, background boo
 	if _, saved := s.bestFile(prompt); len(prompt)-len(prompt)/restoreSpeedup-saved < minGain {
 		return nil
 	}
-	if s.held.holdsOnly(prompt) {
-		return s.save(conversation, prompt)
+	// Even one token can take a slow machine the whole second, so at exit read none if that will do.
+	if s.canSave(prompt) && s.held.generated == 0 || !background && s.plain() && s.held.generated > 0 {
+		return s.save(conversation, s.held.tokens)
 	}
 	if hasPrefix(s.held.tokens, prompt) && !s.rewindsFreely() {
 		return nil

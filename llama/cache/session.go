@@ -144,7 +144,7 @@ func (s *session) restore(file entry) error {
 	defer cancel()
 	s.held, s.used = contents{}, true
 	count, err := s.slot.Restore(ctx, file.stateFile())
-	if err != nil || count != len(file.tokens) {
+	if err != nil || !s.matches(file, count) {
 		s.discard(file)
 		if errors.Is(err, chat.ErrDropped) {
 			return err
@@ -152,7 +152,7 @@ func (s *session) restore(file entry) error {
 		return s.clear()
 	}
 	s.store.touch(file)
-	s.held, s.restored = contents{tokens: file.tokens}, &file
+	s.held, s.restored = contents{tokens: file.tokens, generated: count - len(file.tokens)}, &file
 	if s.Status.Settings.FullWindow {
 		s.held.floor = len(file.tokens)
 	}
@@ -200,9 +200,20 @@ func (s *session) send(prompt []int32) error {
 	return slot.Read(ctx, prompt)
 }
 
-// save writes the slot to a file, if it holds exactly prompt.
+// canSave reports whether the slot holds prompt and nothing after it. A plain
+// one may also hold a reply, since its file can be used in part.
+func (s *session) canSave(prompt []int32) bool {
+	return slices.Equal(s.held.tokens, prompt) && (s.held.generated == 0 || s.plain())
+}
+
+// matches reports whether a state of count tokens can be the one that file names.
+func (s *session) matches(file entry, count int) bool {
+	return count == len(file.tokens) || count > len(file.tokens) && s.plain()
+}
+
+// save writes the slot to a file, if it holds prompt.
 func (s *session) save(k kind, prompt []int32) error {
-	if s.store.dir == "" || len(prompt) < minSaved || s.recalling || !s.held.holdsOnly(prompt) || s.store.has(prompt) || s.tooLarge(prompt) {
+	if s.store.dir == "" || len(prompt) < minSaved || s.recalling || !s.canSave(prompt) || s.store.has(prompt) || s.tooLarge(prompt) {
 		return nil
 	}
 	// The label comes first, so that the file counts even if homecode exits before the server is done.
@@ -237,7 +248,7 @@ func (s *session) write(file entry) error {
 			count, err = s.slot.Save(ctx, file.stateFile())
 		}
 	}
-	if err == nil && count != len(file.tokens) {
+	if err == nil && !s.matches(file, count) {
 		return errOtherTokens
 	}
 	return err

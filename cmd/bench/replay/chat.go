@@ -17,7 +17,8 @@ import (
 // Message is the role and text of one message of a request.
 type Message struct{ Role, Text string }
 
-// Reply is a thought, and then an answer or one call.
+// Reply is a thought, and then an answer or one call. It is ASCII: the server
+// aborts when a grammar forces a token that is part of a character.
 type Reply struct {
 	// Step names the reply in the record.
 	Step            string
