@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -14,15 +13,12 @@ import (
 	"homecode/cmd/internal/launch"
 	"homecode/cmd/internal/ui"
 	"homecode/cmd/internal/workbench"
-	"homecode/llama/chat"
 )
 
 // checkup is all that doctor reports.
 type checkup struct {
 	Version string `json:"version"`
 	launch.Diagnosis
-	// Endpoint is the server of someone else's that homecode would use.
-	Endpoint *chat.Found `json:"endpoint,omitempty"`
 	// Sandbox is empty where there is none.
 	Sandbox   string `json:"sandbox"`
 	noSandbox error
@@ -46,17 +42,7 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func (a *app) examine(ctx context.Context, loadErr error) checkup {
-	setup := a.setup()
-	found := checkup{Version: version, Diagnosis: setup.Diagnose(ctx)}
-	if endpoint, _ := setup.Endpoint(); endpoint.URL != "" {
-		info, err := chat.New(endpoint).Describe(ctx)
-		if err == nil && info.Model == "" {
-			err = errors.New(endpoint.URL + " lists no model. Check the address, or name a model with --model")
-		}
-		if !found.Fail(err) {
-			found.Endpoint = &chat.Found{URL: endpoint.URL, Info: info}
-		}
-	}
+	found := checkup{Version: version, Diagnosis: a.setup().Diagnose(ctx)}
 	if !found.Fail(loadErr) {
 		bench := workbench.Open(a.benchOptions(true), a.lines)
 		defer bench.Close()

@@ -36,7 +36,10 @@ func (c *Client) Stream(ctx context.Context, request Request, emit func(Delta)) 
 	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("%w for %s", ErrSilent, patience.Round(time.Second))) })
 	defer watchdog.Stop()
 
-	reply := assembly{emit: emit, sent: time.Now()}
+	reply := assembly{emit: emit, sent: time.Now(), names: map[string]string{}}
+	for _, tool := range request.Tools {
+		reply.names[c.wireName(tool.Name)] = tool.Name
+	}
 	response, err := c.send(ctx, http.MethodPost, "/v1/chat/completions", body)
 	if c.endpoint.Kind == Generic && lacksAPI(err) {
 		return Reply{}, c.explain(err)
@@ -109,6 +112,8 @@ type assembly struct {
 	calls           []*partialCall
 	finishReason    string
 	usage           Usage
+	// names leads from the server's name for a tool to its own.
+	names map[string]string
 }
 
 type partialCall struct {
@@ -201,7 +206,7 @@ func (a *assembly) finish() Reply {
 			id = NewCallID()
 		}
 		used[id] = true
-		reply.Calls = append(reply.Calls, Call{ID: id, Name: call.name, Arguments: unshield(plainJSON(call.arguments.String()))})
+		reply.Calls = append(reply.Calls, Call{ID: id, Name: cmp.Or(a.names[call.name], call.name), Arguments: unshield(plainJSON(call.arguments.String()))})
 	}
 	return reply
 }

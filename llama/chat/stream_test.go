@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -62,6 +63,30 @@ func TestStreamEndings(t *testing.T) {
 		}
 		if want == nil && (!reply.CutOff || reply.Usage.PromptTokens != 10 || reply.Usage.CachedTokens != 7) {
 			t.Errorf("got %+v", reply)
+		}
+	}
+}
+
+func TestOllamaIsGivenNoToolNameThatItsCallTagContains(t *testing.T) {
+	// This reads a call as Ollama does: by the declared name that comes first in it.
+	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		var asked wireRequest
+		_ = json.NewDecoder(r.Body).Decode(&asked) // else no call comes back
+		written := fmt.Sprintf(`<tool_call>{"name": %q}`, asked.Messages[0].ToolCalls[0].Function.Name)
+		for at := range written {
+			for _, tool := range asked.Tools {
+				if strings.HasPrefix(written[at:], tool.Function.Name) {
+					fmt.Fprintf(w, `data: {"choices":[{"delta":{"tool_calls":[{"function":{"name":%q}}]},"finish_reason":"stop"}]}`+"\n\n", tool.Function.Name)
+					return
+				}
+			}
+		}
+	}).For(Info{Kind: Ollama})
+	tools := []Tool{{Name: "grep"}, {Name: "tool"}}
+	for _, tool := range tools {
+		request := Request{Tools: tools, Messages: []Message{{Role: Assistant, Calls: []Call{{Name: tool.Name}}}}}
+		if reply, err := client.Stream(t.Context(), request, func(Delta) {}); err != nil || len(reply.Calls) != 1 || reply.Calls[0].Name != tool.Name {
+			t.Errorf("a call of %s came back as %+v, %v", tool.Name, reply.Calls, err)
 		}
 	}
 }

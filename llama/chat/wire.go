@@ -1,6 +1,9 @@
 package chat
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Ollama samples at 1.0 unless told otherwise, which is too hot for code.
 const (
@@ -76,6 +79,7 @@ func (c *Client) wire(request Request) wireRequest {
 		wire.Messages = append(wire.Messages, c.wireMessage(message))
 	}
 	for _, tool := range request.Tools {
+		tool.Name = c.wireName(tool.Name)
 		wire.Tools = append(wire.Tools, wireTool{Type: "function", Function: tool})
 		wire.ToolChoice = request.Choice
 	}
@@ -87,6 +91,16 @@ func (c *Client) wire(request Request) wireRequest {
 	}
 	c.addDialect(&wire, request)
 	return wire
+}
+
+// wireName returns the name by which the server knows a tool. Ollama takes the
+// first declared name in a call's text, opening tag included, so that a tool
+// named "tool" would get every call.
+func (c *Client) wireName(name string) string {
+	if c.endpoint.Kind == Ollama && strings.Contains(`<tool_calls> <function_call> "name"`, name) {
+		return "use_" + name
+	}
+	return name
 }
 
 // addDialect sets the fields that only one kind of server understands.
@@ -122,7 +136,7 @@ func (c *Client) wireMessage(message Message) wireMessage {
 	}
 	for _, call := range message.Calls {
 		sent := wireCall{ID: call.ID, Type: "function"}
-		sent.Function.Name = call.Name
+		sent.Function.Name = c.wireName(call.Name)
 		sent.Function.Arguments = argumentsText(shield(plainJSON(call.Arguments)))
 		wire.ToolCalls = append(wire.ToolCalls, sent)
 	}

@@ -8,6 +8,7 @@ import (
 	"homecode/hardware"
 	"homecode/install"
 	"homecode/llama"
+	"homecode/llama/chat"
 )
 
 // Diagnosis is what a launch would find, and what is wrong with it.
@@ -24,7 +25,9 @@ type Diagnosis struct {
 	// Plan is nil until the model is on disk.
 	Plan      *catalog.Plan `json:"plan"`
 	PlanSaved bool          `json:"plan_saved"`
-	Problems  []string      `json:"problems"`
+	// Endpoint is the server of someone else's that homecode would use.
+	Endpoint *chat.Found `json:"endpoint,omitempty"`
+	Problems []string    `json:"problems"`
 }
 
 // Fail notes a problem, if there is one.
@@ -55,7 +58,27 @@ func (s *Setup) Diagnose(ctx context.Context) Diagnosis {
 	if s.Config.API == "" {
 		s.diagnoseModel(ctx, &d, engine)
 	}
+	if endpoint, _ := s.Endpoint(); endpoint.URL != "" {
+		d.examine(ctx, endpoint)
+	}
 	return d
+}
+
+func (d *Diagnosis) examine(ctx context.Context, endpoint chat.Endpoint) {
+	client := chat.New(endpoint)
+	defer client.Close()
+	info, err := client.Describe(ctx)
+	if d.Fail(err) || d.Fail(checkServed(info, info.Model)) {
+		return
+	}
+	if info.Model == "" {
+		d.Fail(errors.New(endpoint.URL + " lists no model. Check the address, or name a model with --model"))
+		return
+	}
+	d.Endpoint = &chat.Found{URL: endpoint.URL, Info: info}
+	if problem := cutOff(info); problem != "" {
+		d.Problems = append(d.Problems, problem)
+	}
 }
 
 func usable(machine hardware.Machine) bool { return len(machine.GPUs) > 0 && !machine.GPUs[0].Weak() }

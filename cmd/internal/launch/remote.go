@@ -61,10 +61,8 @@ func (s *Setup) dial(ctx context.Context, endpoint chat.Endpoint, remembered boo
 			return nil, err
 		}
 	}
-	if first.Kind == chat.Ollama || first.Kind == chat.VLLM { // the others take any name, or list only what is loaded
-		if err := checkListed(first.Models, model); err != nil {
-			return nil, err
-		}
+	if err := checkServed(first.Info, model); err != nil {
+		return nil, err
 	}
 	if model != endpoint.Model && (model != first.Model || first.Window == 0) {
 		if first, err = r.describe(ctx, model); err != nil {
@@ -83,11 +81,19 @@ func (r *remote) describe(ctx context.Context, model string) (served, error) {
 	return served{info, client.For(info)}, err
 }
 
-func checkListed(models []string, model string) error {
+// checkServed refuses a model that the server would. Most take any name, or list only what is loaded.
+func checkServed(server chat.Info, model string) error {
 	switch {
-	case len(models) == 0:
-		return errors.New("the server has no model yet")
-	case slices.ContainsFunc(models, func(listed string) bool { return chat.SameModel(listed, model) }):
+	case server.Kind == chat.Ollama && len(server.Models) == 0:
+		return errors.New("this Ollama has no model yet. Fetch one with ollama pull")
+	case server.Kind == chat.Ollama || server.Kind == chat.VLLM:
+		return checkListed(server.Models, model)
+	}
+	return nil
+}
+
+func checkListed(models []string, model string) error {
+	if slices.ContainsFunc(models, func(listed string) bool { return chat.SameModel(listed, model) }) {
 		return nil
 	}
 	return fmt.Errorf("the server has no model %q, only: %s", model, strings.Join(models, ", "))
@@ -127,6 +133,15 @@ func (r *remote) use(ctx context.Context, next served) error {
 	return nil
 }
 
+// cutOff explains Ollama's small default window, if that is what a model has.
+func cutOff(known chat.Info) string {
+	if known.Kind != chat.Ollama || known.Window == 0 || known.Window > ollamaDefault {
+		return ""
+	}
+	return fmt.Sprintf("Ollama has loaded %s with a context of only %d tokens, and silently drops whatever is beyond that. "+
+		"homecode keeps within it, but will forget a lot. Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768.", known.Model, known.Window)
+}
+
 func (r *remote) info(ctx context.Context) (chat.Info, error) {
 	known := r.current.Load().Info
 	loadsOnDemand := known.Kind == chat.Ollama || known.Kind == chat.LMStudio
@@ -138,10 +153,9 @@ func (r *remote) info(ctx context.Context) (chat.Info, error) {
 	}
 	if known.Kind == chat.Ollama {
 		known.Window = cmp.Or(known.Window, r.Config.Context, ollamaDefault) // older releases do not tell
-		if known.Window <= ollamaDefault && !r.explained {
+		if problem := cutOff(known); problem != "" && !r.explained {
 			r.explained = true
-			r.screen.Print(ui.Warning, fmt.Sprintf("Ollama has loaded %s with a context of only %d tokens, and silently drops whatever is beyond that. "+
-				"homecode keeps within it, but will forget a lot. Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768.", known.Model, known.Window))
+			r.screen.Print(ui.Warning, problem)
 		}
 	}
 	if known.Window > 0 && r.Config.Context > 0 {

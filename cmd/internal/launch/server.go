@@ -131,9 +131,10 @@ func (s *Server) connect(ctx context.Context) (link, error) {
 			return theirs, err
 		}
 		if errors.Is(err, chat.ErrDropped) {
-			err = errors.New(endpoint.URL + " does not answer")
+			s.Notice(endpoint.URL + " does not answer, so homecode uses its own server.")
+		} else {
+			s.Notice(err.Error() + ". This run uses homecode's own server.")
 		}
-		s.Notice(err.Error() + ", so homecode uses its own server.")
 	}
 	own, err := s.attach(ctx)
 	var chosen choseServer
