@@ -28,6 +28,10 @@ jobs:
         run: go test -run '^TestRelease' ./cmd/homecode
       - name: Pack
         run: make dist CGO=1 VERSION="$GITHUB_REF_NAME" UPDATE_URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/latest/download"
+      - name: Install what was packed
+        run: |
+          PREFIX="$RUNNER_TEMP" sh dist/install.sh dist
+          "$RUNNER_TEMP/bin/homecode" models list
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.runner }}

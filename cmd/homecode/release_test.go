@@ -80,7 +80,8 @@ func TestReleaseInstallsAndUpdatesItself(t *testing.T) {
 	var builds sync.WaitGroup
 	for version, dist := range map[string]string{"v0.9.0": older, "0.10.0": newer} {
 		builds.Go(func() {
-			succeed(t, "make", "-C", checkout, "dist", "VERSION="+version, "DIST="+dist, "UPDATE_URL="+server.URL)
+			// A release's own flags would compile everything once more. The release workflow tries what they build.
+			succeed(t, "make", "-C", checkout, "dist", "VERSION="+version, "DIST="+dist, "UPDATE_URL="+server.URL, "RELEASE_FLAGS=", "RELEASE_LINK=")
 		})
 	}
 	if builds.Wait(); t.Failed() {
