@@ -204,7 +204,9 @@ func TestDocsNameOnlyRealCommandsAndFlags(t *testing.T) {
 	among(t, captured(flagPattern, readPage(t, "docs/commands.md").column("Flag")...), flagNames(root.LocalFlags()), "docs/commands.md lists an unknown flag")
 	quoted := regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	for _, page := range readManual(t) {
-		among(t, captured(`^(--[a-z][\w-]*)`, codeSpans(page.prose())...), slices.Concat(own, passedOn), page.path+" has an unknown flag")
+		if page.path != "docs/servers.md" { // its subject is other programs and their flags
+			among(t, captured(`^(--[a-z][\w-]*)`, codeSpans(page.prose())...), slices.Concat(own, passedOn), page.path+" has an unknown flag")
+		}
 		for _, line := range page.code() {
 			for _, arguments := range captured(`(?:^|[|(] ?|&& |^(?:\w+=\S* )+)homecode ([^|&>#)]*)`, quoted.ReplaceAllString(line, "TEXT")) {
 				command, rest, _ := root.Find(strings.Fields(arguments))
