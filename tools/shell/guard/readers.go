@@ -53,6 +53,7 @@ var readers = sync.OnceValue(func() map[string]reader {
 		"cut":    {valued: "dfcb", text: "-d --delimiter"},
 		"file":   {short: "CfmzZ", long: "compile files-from magic-file uncompress uncompress-noreport"},
 		"xxd":    {short: "r", most: 1},
+		"df":     {long: "sync"},
 		"diff":   {short: "l", long: "paginate from-file to-file", text: "-x --exclude"},
 		"md5sum": sum, "sha1sum": sum, "sha256sum": sum, "sha512sum": sum, "shasum": sum, "cksum": sum,
 		"sed": {short: "iIfl", long: "in-place file", valued: "e", text: "-e --expression", script: true, harmless: harmlessSed},
@@ -92,6 +93,7 @@ func (g *guard) reader(name string, args []arg) bool {
 	rest := textsOf(args[1:])
 	switch {
 	case oneOf(name, "echo true false : pwd exit break continue sleep seq tr basename dirname which type command whoami id uname nproc"),
+		name == "hostname" && len(args) == 1,
 		name == "wait" && allSure(args) && !hasOption(rest, "p", ""),
 		name == "printf" && len(args) > 1 && args[1].sure && !strings.HasPrefix(rest[0], "-") && !regexp.MustCompile(`%[^a-zA-Z%]*[hjlLtz]*n`).MatchString(rest[0]),
 		name == "date" && allSure(args) && !slices.ContainsFunc(rest, func(text string) bool { return text != "-u" && !strings.HasPrefix(text, "+") }):
