@@ -57,6 +57,8 @@ const (
 type Outcome struct {
 	Output string
 	Failed bool
+	// Running means that a command goes on as a job, so its exit status is not known.
+	Running bool
 	// Then continues the call with another action, which passes the gate too.
 	// When it runs, its outcome replaces this one.
 	Then *Action
@@ -81,6 +83,8 @@ type Result struct {
 	Diff string
 	// Changed lists the absolute paths of the project's files that the call changed.
 	Changed []string
+	// Running is the last Outcome's.
+	Running bool
 	// Unattended means that the call was declined because nobody could be asked.
 	Unattended bool
 }

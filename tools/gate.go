@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -16,6 +15,8 @@ const maxContinuations = 10
 // Gate decides whether a call runs, and logs what it changes.
 type Gate struct {
 	Project string
+	// A grant's path starts in Dir, which is the project unless set, or with "~" in Home.
+	Dir, Home string
 	// Allowed holds the grants for this run, and Stored those that last.
 	Allowed []Grant
 	Stored  GrantFile
@@ -69,7 +70,7 @@ func (g *Gate) pass(ctx context.Context, tool string, action Action) Result {
 			return refusal
 		}
 		outcome, changed := g.perform(ctx, action)
-		result = Result{Status: OK, Output: outcome.Output, Diff: action.Diff, Changed: append(result.Changed, changed...)}
+		result = Result{Status: OK, Output: outcome.Output, Diff: action.Diff, Running: outcome.Running, Changed: append(result.Changed, changed...)}
 		if outcome.Failed {
 			result.Status, result.Diff = Failed, ""
 		}
@@ -106,14 +107,14 @@ func (g *Gate) admit(ctx context.Context, tool string, action Action) (Result, b
 		return Result{Status: Failed, Output: "Not run: the user interrupted."}, false
 	case action.Need == Nothing, g.Bypass && action.Need != Offer:
 		return Result{}, true
-	case action.Need == Approval && covers(g.Allowed, tool, action, g.targets(action)):
+	case action.Need == Approval && covers(g.Allowed, tool, action, g.resolve):
 		return Result{}, true
 	}
 	lasting := action.Need == Approval && g.Stored != "" && (g.Wary == nil || !g.Wary(ctx))
 	if lasting {
 		stored, err := g.Stored.List()
 		g.warn(err)
-		if covers(stored, tool, action, g.targets(action)) {
+		if covers(stored, tool, action, g.resolve) {
 			return Result{}, true
 		}
 	}
@@ -151,18 +152,8 @@ func (g *Gate) ask(ctx context.Context, tool string, action Action, lasting bool
 	return Result{}, true
 }
 
-// targets returns what a prefix must cover: every path that changes, else the target.
-func (g *Gate) targets(action Action) []string {
-	if len(action.Paths) == 0 {
-		return []string{action.Target}
-	}
-	targets := slices.Clone(action.Paths)
-	for i, path := range targets {
-		if rel, err := filepath.Rel(g.Project, path); err == nil && filepath.IsLocal(rel) {
-			targets[i] = rel
-		}
-	}
-	return targets
+func (g *Gate) resolve(path string) string {
+	return Workspace{Dir: cmp.Or(g.Dir, g.Project), Home: g.Home}.Abs(path)
 }
 
 func (g *Gate) warn(err error) {

@@ -61,6 +61,16 @@ func command(parts ...string) tools.Action {
 
 func changing(paths ...string) tools.Action { return tools.Action{Target: paths[0], Paths: paths} }
 
+func TestAGrantsPathIsReadAsAnyOther(t *testing.T) {
+	gate := newGate(t, "edit_file:lib", "edit_file:~/notes")
+	gate.Dir, gate.Home = "/p/src", "/h"
+	for path, want := range map[string]tools.Status{"/p/src/lib/a": tools.OK, "/h/notes/a": tools.OK, "/p/lib/a": tools.Declined} {
+		if got := gate.run("edit_file", changing(path)); got.Status != want {
+			t.Errorf("%s is %s", path, got.Status)
+		}
+	}
+}
+
 func TestWhatAGrantCovers(t *testing.T) {
 	for _, c := range []struct {
 		grant, tool string
@@ -77,6 +87,8 @@ func TestWhatAGrantCovers(t *testing.T) {
 		{"mv:src/", "mv", changing("/p/src/a", "/p/src/b"), tools.OK},
 		{"mv:src", "mv", changing("/p/src/a", "/p/srcs/b"), tools.Declined},
 		{"mv:.", "mv", changing("/p/a"), tools.OK},
+		{"mv:/p/src", "mv", changing("/p/src/a"), tools.OK},
+		{"read_file:../docs", "read_file", tools.Action{Target: "/docs/a"}, tools.OK},
 		{"read_file:.", "read_file", tools.Action{Target: "/etc/hosts"}, tools.Declined},
 		{"web_fetch:https://go.dev", "web_fetch", tools.Action{Target: "https://go.dev/doc"}, tools.OK},
 		{"web_fetch:https://go.dev", "web_fetch", tools.Action{Target: "https://go.dev.example/"}, tools.Declined},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,20 +55,17 @@ func (g Grant) coversPart(part Part) bool {
 	return len(words) > 0 && part.Key != "" && len(words) <= len(part.Words) && slices.Equal(words, part.Words[:len(words)])
 }
 
-func (g Grant) coversPath(target string) bool {
-	if g.Prefix == "" {
-		return false
+// coversTarget takes a URL, a name, or an absolute path, for which resolve makes the prefix one too.
+func (g Grant) coversTarget(target string, resolve func(string) string) bool {
+	if g.Prefix != "" && filepath.IsAbs(target) {
+		return Within(resolve(g.Prefix), target)
 	}
-	if strings.Contains(target, "://") {
-		return Within(strings.TrimRight(g.Prefix, "/"), target)
-	}
-	prefix := path.Clean(g.Prefix)
-	return prefix == "." && filepath.IsLocal(target) || Within(prefix, target)
+	return Within(strings.TrimRight(g.Prefix, "/"), target)
 }
 
-// covers reports whether the grants together let an action run. targets are
-// the paths or URLs that it touches.
-func covers(grants []Grant, tool string, action Action, targets []string) bool {
+// covers reports whether the grants together let an action run. A prefix must
+// cover every part of a command, else every path that changes, else the target.
+func covers(grants []Grant, tool string, action Action, resolve func(string) string) bool {
 	grants = slices.DeleteFunc(slices.Clone(grants), func(g Grant) bool { return !g.names(tool) })
 	if slices.ContainsFunc(grants, func(g Grant) bool { return g.Prefix == "" && (g.Exact == "" || g.Exact == action.Target) }) {
 		return true
@@ -77,7 +73,11 @@ func covers(grants []Grant, tool string, action Action, targets []string) bool {
 	if len(action.Parts) > 0 {
 		return eachCovered(grants, action.Parts, Grant.coversPart)
 	}
-	return eachCovered(grants, targets, Grant.coversPath)
+	targets := action.Paths
+	if len(targets) == 0 {
+		targets = []string{action.Target}
+	}
+	return eachCovered(grants, targets, func(g Grant, target string) bool { return g.coversTarget(target, resolve) })
 }
 
 func eachCovered[T any](grants []Grant, items []T, covers func(Grant, T) bool) bool {

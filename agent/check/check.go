@@ -5,10 +5,7 @@ package check
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"homecode/tools"
@@ -51,29 +48,33 @@ func (c *Checker) Begin() {
 
 // Observe notes a call's result. command is its shell command, if it is one.
 func (c *Checker) Observe(command string, result tools.Result) {
-	if c.isTest(command) {
-		c.tested(result)
-		return
-	}
-	for _, path := range result.Changed {
-		if !isProse(path) {
-			c.untested[path], c.changed = true, true
+	test, isTest := c.readTest(command)
+	if !isTest || !test.alone { // what a test itself writes is no work of the model's
+		for _, path := range result.Changed {
+			if !isProse(path) {
+				c.untested[path], c.changed = true, true
+			}
 		}
+	}
+	if isTest {
+		c.tested(result, test.covers)
 	}
 }
 
-func (c *Checker) tested(result tools.Result) {
-	if result.Status != tools.OK && result.Status != tools.Failed {
-		return
-	}
-	c.latest = nil
-	if result.Status == tools.Failed {
-		c.latest = failures(result.Output)
-	} else {
-		clear(c.untested)
-	}
-	if !c.changed {
-		c.before = c.latest
+// tested notes the result of a test, which speaks for the files that it covers.
+func (c *Checker) tested(result tools.Result, covers func(path string) bool) {
+	switch {
+	case result.Running:
+	case result.Status == tools.OK:
+		maps.DeleteFunc(c.untested, func(path string, _ bool) bool { return covers(path) })
+		if c.latest = nil; !c.changed {
+			c.before = nil
+		}
+	case result.Status == tools.Failed:
+		if c.latest = failures(result.Output); !c.changed {
+			maps.Copy(c.latest, c.before)
+			c.before = c.latest
+		}
 	}
 }
 
@@ -91,46 +92,10 @@ func (c *Checker) Due() string {
 // Check runs a command that Due gave.
 func (c *Checker) Check(ctx context.Context, command string) Report {
 	report := Report{Command: command, Result: c.Run(ctx, command)}
-	c.tested(report.Result)
+	c.tested(report.Result, everything)
 	report.Old = report.Status == tools.Failed && len(c.latest) > 0
 	for failure := range c.latest {
 		report.Old = report.Old && c.before[failure]
 	}
 	return report
-}
-
-var (
-	testCommand = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(^|&&)\s*(\w+=\S*\s+)*((go|cargo|npm|pnpm|yarn|bun|make|mvn|gradle|\./gradlew)( run)? (test|check)\b|` +
-			`(uv run |\S*python3? -m |npx )?(\S*/)?(pytest|unittest|jest|vitest)\b|node --test)`)
-	})
-	digits = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9.]*[0-9]`) })
-	// A compiler's complaint need not hold the word "error".
-	position = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*\S+\.\w+:\d+(:\d+)?: `) })
-)
-
-// isTest reports whether a command runs tests and exits with their status,
-// which a pipe or a following command would hide.
-func (c *Checker) isTest(command string) bool {
-	if c.Command != "" && strings.HasSuffix(strings.TrimSpace(command), c.Command) {
-		return true
-	}
-	return c.Command == "" && !strings.ContainsAny(command, "|;\n") && testCommand().MatchString(command)
-}
-
-// failures returns an output's lines of failure, without the times and line numbers that vary.
-func failures(output string) map[string]bool {
-	found := map[string]bool{}
-	for line := range strings.Lines(output) {
-		if tools.LooksLikeError(line) || position().MatchString(line) {
-			words := strings.Fields(line)
-			for i, word := range words {
-				if strings.ContainsAny(word, ".:") || strings.HasSuffix(word, "ms)") {
-					words[i] = digits().ReplaceAllString(word, "#")
-				}
-			}
-			found[strings.Join(words, " ")] = true
-		}
-	}
-	return found
 }

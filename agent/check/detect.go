@@ -2,6 +2,7 @@ package check
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,7 +34,7 @@ func toolchains() []toolchain {
 }
 
 func isProse(path string) bool {
-	return slices.Contains([]string{".md", ".txt", ".rst", ".adoc"}, strings.ToLower(filepath.Ext(path)))
+	return slices.Contains([]string{".md", ".txt", ".rst", ".adoc"}, strings.ToLower(filepath.Ext(path))) && filepath.Base(path) != "CMakeLists.txt"
 }
 
 // detect returns one command that tests each changed file within its nearest manifest.
@@ -83,8 +84,7 @@ func goTest(c *Checker, root string, files []string) string {
 	var packages []string
 	for _, file := range files {
 		dir := filepath.Dir(file)
-		siblings, _ := filepath.Glob(filepath.Join(root, dir, "*.go")) // a name that is no pattern matches nothing
-		if filepath.Ext(file) != ".go" || len(siblings) == 0 {
+		if filepath.Ext(file) != ".go" || !holds(filepath.Join(root, dir), "*.go") {
 			return "go test ./..."
 		}
 		packages = append(packages, quote(strings.TrimSuffix("./"+dir, "/.")))
@@ -98,9 +98,11 @@ func pythonTest(c *Checker, root string, files []string) string {
 	var runner string
 	switch {
 	case exists(root, ".venv/bin/pytest"):
-		runner = ".venv/bin/pytest -q"
-	case c.Installed("pytest"):
-		runner = "python3 -m pytest -q"
+		runner = ".venv/bin/python -m pytest -q"
+	case exists(root, "venv/bin/pytest"):
+		runner = "venv/bin/python -m pytest -q"
+	case c.Installed("pytest"): // python3 cannot import one that pipx, uv or Homebrew installed
+		runner = `PYTHONPATH=".:$PYTHONPATH" pytest -q`
 	default:
 		return ""
 	}
@@ -124,9 +126,14 @@ func pythonTest(c *Checker, root string, files []string) string {
 // hasPythonTests looks where tests usually are, since pytest fails when it finds none.
 func hasPythonTests(root string) bool {
 	return slices.ContainsFunc([]string{"test_*.py", "*_test.py", "*/test_*.py", "*/*_test.py", "tests/*/test_*.py"}, func(pattern string) bool {
-		found, _ := filepath.Glob(filepath.Join(root, pattern))
-		return len(found) > 0
+		return holds(root, pattern)
 	})
+}
+
+// holds reports whether anything in dir matches a pattern. The folder's own name is no part of that.
+func holds(dir, pattern string) bool {
+	found, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
+	return len(found) > 0
 }
 
 func cargoTest(c *Checker, _ string, _ []string) string {

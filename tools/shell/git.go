@@ -145,7 +145,7 @@ func (before controlState) offerUndo(after controlState, workspace tools.Workspa
 	}
 	list := strings.Join(names, ", ")
 	outcome.Output = withNotice(outcome.Output, "[This changed git's hooks or config: "+list+"]")
-	undone := tools.Outcome{Output: withNotice(outcome.Output, "[The user had that change undone.]"), Failed: outcome.Failed}
+	undone := tools.Outcome{Output: withNotice(outcome.Output, "[The user had that change undone.]"), Failed: outcome.Failed, Running: outcome.Running}
 	outcome.Then = &tools.Action{
 		Need: tools.Offer, Target: "restore " + list, Diff: tools.Bound(diff.String(), tools.MaxOutput),
 		Warning: "The command made this change to git's hooks or config, which can make git run programs. Undo it?",

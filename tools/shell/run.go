@@ -63,7 +63,8 @@ func (s *Shell) execute(ctx context.Context, r request) (tools.Outcome, error) {
 		return tools.Outcome{Output: withNotice(job.output.take(), "[interrupted]"), Failed: true}, nil
 	case <-expired:
 		if r.limit == 0 {
-			return tools.Outcome{Output: withNotice(job.output.take(), s.jobs.keep(job, "still running after "+s.options.Timeout.String()))}, nil
+			notice := s.jobs.keep(job, "still running after "+s.options.Timeout.String())
+			return tools.Outcome{Output: withNotice(job.output.take(), notice), Running: true}, nil
 		}
 		s.jobs.stop(job)
 		return tools.Outcome{Output: fmt.Sprintf("%s of %s]\n%s", timedOutNotice, r.limit, job.output.take()), Failed: true}, nil
