@@ -47,19 +47,19 @@ func (t *turn) compact(ctx context.Context, used int) (int, error) {
 		return 0, ctx.Err()
 	}
 	budget := t.resultLimit()
-	attempts := []func() []history.Entry{
-		func() []history.Entry {
-			return history.Extend(t.digest(ctx, entries[:split], summary, budget), entries[split:]...)
-		},
-		func() []history.Entry {
-			return history.Extend(t.digest(ctx, entries[:split], summary, budget/2), shorten(entries[split:], budget/4)...)
-		},
-		func() []history.Entry { return t.digest(ctx, entries, tools.Head(summary, budget/4), 0) },
-	}
+	whole, brief := entries[split:], shorten(entries[split:], budget/4)
+	// A step that is too long even when shortened goes whole, and then the user's words have room again.
+	attempts := []struct {
+		step  []history.Entry
+		words int
+	}{{whole, budget}, {brief, budget}, {brief, budget / 2}, {nil, budget}, {nil, budget / 2}, {nil, 0}}
 	var kept []history.Entry
 	var size int
 	for _, attempt := range attempts {
-		kept = attempt()
+		if attempt.words == 0 {
+			summary = tools.Head(summary, budget/4)
+		}
+		kept = history.Extend(t.digest(ctx, entries[:len(entries)-len(attempt.step)], summary, attempt.words), attempt.step...)
 		if size = t.count(ctx, kept); size <= t.full() {
 			break
 		}
@@ -155,28 +155,30 @@ func (t *turn) digest(ctx context.Context, entries []history.Entry, summary stri
 	return []history.Entry{digest}
 }
 
-// keepWords keeps the user's latest message whole whatever its size, then the
-// first, then the others from the newest, each whole if it fits the budget.
-// One long message must not push out the short instructions after it.
+// keepWords keeps the user's latest message whatever its size. The first, which
+// usually sets the task, may take twice the budget. The others share it, from the newest.
 func keepWords(said []string, budget int) []string {
 	if len(said) <= 1 {
 		return said
 	}
-	kept := make([]string, len(said))
-	kept[len(said)-1] = said[len(said)-1]
-	order := []int{0}
+	kept := slices.Clone(said)
+	kept[0] = fitWords(said[0], 2*budget)
 	for i := len(said) - 2; i > 0; i-- {
-		order = append(order, i)
-	}
-	for _, i := range order {
-		if len(said[i]) <= budget {
-			kept[i] = said[i]
-		} else if budget >= 2*stepBytes {
-			kept[i] = tools.Head(said[i], budget/2) + " [...]"
-		}
+		kept[i] = fitWords(said[i], budget)
 		budget -= len(kept[i])
 	}
 	return slices.DeleteFunc(kept, func(words string) bool { return words == "" })
+}
+
+// fitWords cuts a message that is over budget to half of it, which leaves room for short instructions.
+func fitWords(words string, budget int) string {
+	switch {
+	case len(words) <= budget:
+		return words
+	case budget >= 2*stepBytes:
+		return tools.Head(words, budget/2) + " [...]"
+	}
+	return ""
 }
 
 // shorten cuts a step down: results to limit bytes in all, a message to the user's own words.
