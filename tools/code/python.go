@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,26 +23,22 @@ except SyntaxError as error:
     print(sys.version_info[1], error.lineno or 1, ascii(error.msg)[1:-1].replace("\\'", "'"))
 `
 
-// systemPython looks only in the system's own folders: PATH may lead into the
-// project, whose programs must not start unasked.
-var systemPython = sync.OnceValue(func() string {
-	paths := []string{"/usr/local/bin/python3", "/usr/bin/python3", "/run/current-system/sw/bin/python3"}
-	if runtime.GOOS == "darwin" { // where /usr/bin/python3 may open an installer
-		paths = []string{"/opt/homebrew/bin/python3", "/usr/local/bin/python3", "/Library/Developer/CommandLineTools/usr/bin/python3"}
-	}
-	for _, path := range paths {
-		if _, err := exec.LookPath(path); err == nil {
-			return path
+// checkPython accepts what any Python accepts, and else takes the newest one's
+// verdict. If there is none, or the code may be newer still, the grammar
+// judges, with a check of indentation.
+func checkPython(ctx context.Context, src []byte) []fault {
+	var faults []fault
+	newest := 0
+	for interpreter := range pythons(ctx) {
+		switch found, minor, err := compilePython(ctx, interpreter, src); {
+		case err != nil:
+		case len(found) == 0:
+			return nil
+		case minor > newest:
+			faults, newest = found, minor
 		}
 	}
-	return ""
-})
-
-// checkPython takes Python's own verdict, unless there is no Python or the code
-// may be newer than it. Then the grammar judges, with a check of indentation.
-func checkPython(ctx context.Context, src []byte) []fault {
-	faults, minor, err := compilePython(ctx, src)
-	if err == nil && (len(faults) == 0 || !mayBeNewer(src, faults[0], minor)) {
+	if len(faults) > 0 && !mayBeNewer(src, faults[0], newest) {
 		return faults
 	}
 	if !python.hasParser() {
@@ -53,10 +48,10 @@ func checkPython(ctx context.Context, src []byte) []fault {
 }
 
 // compilePython also returns Python's minor version when it finds a fault.
-func compilePython(ctx context.Context, src []byte) (faults []fault, minor int, err error) {
+func compilePython(ctx context.Context, interpreter string, src []byte) (faults []fault, minor int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, parseTimeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, systemPython(), "-I", "-S", "-c", compileScript)
+	command := exec.CommandContext(ctx, interpreter, "-I", "-S", "-c", compileScript)
 	command.Dir, command.Env, command.Stdin = "/", []string{}, bytes.NewReader(bytes.ToValidUTF8(src, []byte("_")))
 	output, err := command.Output()
 	if err != nil || len(output) == 0 {
@@ -74,8 +69,8 @@ func compilePython(ctx context.Context, src []byte) (faults []fault, minor int, 
 var newerSyntax = sync.OnceValue(func() map[int]*regexp.Regexp {
 	return map[int]*regexp.Regexp{
 		8:  regexp.MustCompile(`:=|,\s*/\s*[,)]|^\s*/,`),
-		9:  regexp.MustCompile(`^\s*@|\bas \w+\s*[,)]|\bas \w+\s*$`),
-		10: regexp.MustCompile(`^\s*match\b.*[:(\[]\s*(#.*)?$`),
+		9:  regexp.MustCompile(`^\s*@|\bas \w+\s*[,)]|\bas \w+\s*$|\bfor\b.*\bin\b.*\*\w`),
+		10: regexp.MustCompile(`^\s*match\b.*[:(\[]\s*(#.*)?$|[\[{].*:=`),
 		11: regexp.MustCompile(`\bexcept\s*\*|\[.*\*\w|:\s*\*\w`),
 		12: regexp.MustCompile(`^\s*type\s+\w+\s*[=\[]|\b(def|class)\s+\w+\s*\[|(?i:\b(f|fr|rf))["'].*\{`),
 		14: regexp.MustCompile(`(?i:\b(t|tr|rt))["']|\bexcept\b[^(]*,`),
@@ -84,7 +79,7 @@ var newerSyntax = sync.OnceValue(func() map[int]*regexp.Regexp {
 })
 
 func mayBeNewer(src []byte, f fault, minor int) bool {
-	if minor < 12 && strings.HasPrefix(f.Message, "f-string") {
+	if minor < 12 && strings.HasPrefix(f.Message, "f-string") || minor < 11 && strings.HasPrefix(f.Message, "asynchronous comprehension") {
 		return true
 	}
 	lines := bytes.Split(src, []byte("\n"))

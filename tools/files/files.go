@@ -3,9 +3,11 @@
 package files
 
 import (
+	"context"
 	"sync"
 
 	"homecode/tools"
+	"homecode/tools/code"
 )
 
 // Set is the file tools of one conversation. It is safe for concurrent use.
@@ -32,6 +34,20 @@ func (s *Set) Forget() {
 
 // Tools returns the tools. The first four belong in the prompt.
 func (s *Set) Tools() []tools.Tool {
+	all := s.declarations()
+	for i, tool := range all {
+		all[i].Plan = func(ctx context.Context, args tools.Args) (tools.Action, error) {
+			action, err := tool.Plan(code.WithWorkspace(ctx, s.ws), args)
+			if run := action.Run; run != nil {
+				action.Run = func(ctx context.Context) (tools.Outcome, error) { return run(code.WithWorkspace(ctx, s.ws)) }
+			}
+			return action, err
+		}
+	}
+	return all
+}
+
+func (s *Set) declarations() []tools.Tool {
 	path := tools.Param{Name: "path"}
 	symbol := tools.Param{Name: "symbol", Help: "a name from the outline; a method is Type.method"}
 	return []tools.Tool{{
