@@ -91,6 +91,9 @@ func (s *Set) refuseLoss(c change) (refusal tools.Action, refused bool) {
 	}
 	placeholder, drops := splice.Placeholder(c.content, c.after)
 	if placeholder == "" {
+		if mixesEncodings(c.content, c.after) {
+			return s.refuse(c, s.name(c.abs)+" is not UTF-8, so the new characters would be garbled. Keep to ASCII, with escapes if need be, or call save_anyway to write them as UTF-8."), true
+		}
 		return refusal, false
 	}
 	reason := fmt.Sprintf("%q is a placeholder. Write the code out in full, or edit only the part that changes.", placeholder)

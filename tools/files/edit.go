@@ -15,7 +15,7 @@ func (s *Set) planEdit(ctx context.Context, args tools.Args) (tools.Action, erro
 	if err != nil {
 		return tools.Action{}, err
 	}
-	result, err := splice.Apply(file.content, args.Text("old"), args.Text("new"))
+	result, err := splice.Apply(file.content, encodedLike(file.content, args.Text("old")), encodedLike(file.content, args.Text("new")))
 	if err != nil {
 		return tools.Action{}, err
 	}
@@ -31,7 +31,7 @@ func (s *Set) planWrite(ctx context.Context, args tools.Args) (tools.Action, err
 	if err != nil {
 		return tools.Action{}, err
 	}
-	name, after := s.name(file.abs), splice.Rewrite(file.content, args.Text("content"))
+	name, after := s.name(file.abs), splice.Rewrite(file.content, encodedLike(file.content, args.Text("content")))
 	switch seen, found := s.sighting(file.abs); {
 	case file.info != nil && after == file.content:
 		return tools.Answer(name + " already holds that."), nil
@@ -52,7 +52,7 @@ func (s *Set) planAppend(ctx context.Context, args tools.Args) (tools.Action, er
 	if err != nil {
 		return tools.Action{}, err
 	}
-	piece := args.Text("content")
+	piece := encodedLike(file.content, args.Text("content"))
 	if piece == "" {
 		return tools.Action{}, errors.New("content is empty")
 	}

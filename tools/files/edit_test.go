@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"homecode/tools"
+
+	"homecode/tools/code"
 )
 
 const fare = "package ferry\n\nfunc Fare(km int) int {\n\treturn km * 2\n}\n"
@@ -139,6 +141,30 @@ func TestFileInPieces(t *testing.T) {
 	b.does("", "append_file", "cut.json", `{"na`)
 	b.does("", "append_file", "cut.json", `me": 1}`)
 	b.holds("cut.json", `{"name": 1}`)
+}
+
+func TestNewTextTakesTheFilesEncoding(t *testing.T) {
+	const cyrillic = "\xef\xf0\xe8\xe2\xe5\xf2 = 1\n"
+	b := newBench(t, "a.txt", "caf\xe9 = 1\r\n", "a.go", "package a\n\n// caf\xe9\n\nfunc f() {}\n", "a.py", "# caf\xe9\n\n\ndef f():\n    pass\n",
+		"ru.txt", cyrillic, "stray.txt", "é \xff ü = 1\n")
+	b.does("", "edit_file", "a.txt", "café = 1", "café = 1 €")
+	b.does("", "append_file", "a.txt", "Größe\n")
+	b.holds("a.txt", "caf\xe9 = 1 \x80\r\nGr\xf6\xdfe\r\n")
+	b.refuses("garbled", "edit_file", "a.txt", "1", "→")
+	b.does("", "read_file", "a.txt")
+	b.does("", "write_file", "a.txt", "thé\n")
+	b.holds("a.txt", "th\xe9\r\n")
+	b.does("", "edit_symbol", "a.go", "f", "func f() { print(\"é\") }")
+	b.holds("a.go", "package a\n\n// caf\xe9\n\nfunc f() { print(\"\xe9\") }\n")
+	if code.HasSymbols("a.py") {
+		b.does("", "insert_symbol", "a.py", "def g():\n    return 'ö'")
+		b.holds("a.py", "# caf\xe9\n\n\ndef f():\n    pass\n\n\ndef g():\n    return '\xf6'\n")
+	}
+	b.refuses("garbled", "edit_file", "ru.txt", "1", "é")
+	b.holds("ru.txt", cyrillic)
+	b.does("", "save_anyway")
+	b.does("", "edit_file", "stray.txt", "1", "ö")
+	b.holds("stray.txt", "é \xff ü = ö\n")
 }
 
 func TestOtherEncodingsSurvive(t *testing.T) {

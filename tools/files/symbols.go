@@ -24,7 +24,7 @@ func (s *Set) planEditSymbol(ctx context.Context, args tools.Args) (tools.Action
 		return tools.Action{}, errors.New("code is empty; give the whole new definition, or call delete_symbol")
 	}
 	return s.planSymbolChange(ctx, args, "Replaced", func(file version, name string) ([]byte, error) {
-		return code.Replace(file.abs, []byte(file.content), name, args.Text("code"))
+		return code.Replace(file.abs, []byte(file.content), name, encodedLike(file.content, args.Text("code")))
 	})
 }
 
@@ -73,7 +73,7 @@ func (s *Set) planInsertSymbol(ctx context.Context, args tools.Args) (tools.Acti
 	if err != nil {
 		return tools.Action{}, err
 	}
-	after, err := code.Insert(file.abs, []byte(file.content), args.Text("code"), args.Text("after"))
+	after, err := code.Insert(file.abs, []byte(file.content), encodedLike(file.content, args.Text("code")), args.Text("after"))
 	if err != nil {
 		return tools.Action{}, err
 	}
