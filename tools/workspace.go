@@ -21,9 +21,11 @@ type Workspace struct {
 	// Secret lists files and folders that no tool may read, Writable excepted:
 	// credentials and homecode's state.
 	Secret []string
-	// Protected lists files and folders that no tool may change, even inside
-	// the project: homecode's own configuration and engine.
+	// Protected lists folders that no tool may change, even inside the project:
+	// homecode's own configuration and engine. The sandbox may create a missing one.
 	Protected []string
+	// Excludes is the text of the user's global ignore file.
+	Excludes string
 }
 
 // Abs returns the absolute form of a path that a model or user gave, following

@@ -106,7 +106,7 @@ func (s *Set) mentioning(ctx context.Context, scope, word string) ([]string, err
 		mu    sync.Mutex
 		paths []string
 	)
-	tree := walk.Tree{Root: s.ws.Writable, Skip: s.offLimits()}
+	tree := walk.Tree{Root: s.ws.Writable, Skip: s.offLimits(), Excludes: s.ws.Excludes}
 	err := tree.Files(ctx, strings.TrimPrefix(scope[len(tree.Root):], "/"), func(rel string, entry fs.DirEntry) error {
 		abs := filepath.Join(tree.Root, rel)
 		if !entry.Type().IsRegular() || !code.HasSymbols(rel) || s.mayChange(abs) != nil {

@@ -30,12 +30,12 @@ type pattern struct {
 }
 
 // enter returns the rules that hold in the folder rel, given those of its parent.
-func (r *rules) enter(root, rel string) *rules {
-	dir := filepath.Join(root, rel)
+func (r *rules) enter(t Tree, rel string) *rules {
+	dir := filepath.Join(t.Root, rel)
 	var text string
 	if git, isRepository := gitFolder(dir); isRepository {
 		r = nil
-		text = readRegular(git+"/info/exclude") + "\n"
+		text = t.Excludes + "\n" + readRegular(git+"/info/exclude") + "\n"
 	}
 	if text += readRegular(dir + "/.gitignore"); text == "" {
 		return r

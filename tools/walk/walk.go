@@ -24,6 +24,8 @@ type Tree struct {
 	Root string
 	// Skip lists absolute paths that a walk passes over as if they were absent.
 	Skip []string
+	// Excludes holds patterns for every repository, which its own overrule. See GlobalExcludes.
+	Excludes string
 	// All turns off every reason to ignore a path but Skip.
 	All bool
 }
@@ -149,7 +151,7 @@ func (t Tree) open(rel string, above *rules) (Folder, *rules) {
 	}
 	within := above
 	if !t.All && slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == ".gitignore" || entry.Name() == ".git" }) {
-		within = above.enter(t.Root, rel)
+		within = above.enter(t, rel)
 	}
 	for _, skipped := range t.Skip {
 		if parent, name := filepath.Split(skipped); strings.TrimSuffix(parent, "/") == strings.TrimSuffix(dir, "/") {
@@ -169,8 +171,11 @@ func (t Tree) open(rel string, above *rules) (Folder, *rules) {
 }
 
 // Ignored reports whether a walk of root leaves out rel, which need not exist.
-func Ignored(root, rel string) bool {
-	_, ignored := Tree{Root: root}.descend(clean(rel))
+func Ignored(root, rel string) bool { return Tree{Root: root}.Ignores(rel) }
+
+// Ignores is Ignored under the tree's Excludes.
+func (t Tree) Ignores(rel string) bool {
+	_, ignored := t.descend(clean(rel))
 	return ignored
 }
 
@@ -182,7 +187,7 @@ func (t Tree) descend(rel string) (above *rules, ignored bool) {
 	}
 	dir := ""
 	for name := range strings.SplitSeq(rel, "/") {
-		above = above.enter(t.Root, dir)
+		above = above.enter(t, dir)
 		next := Join(dir, name)
 		isDir := next != rel
 		if !isDir {
