@@ -97,7 +97,8 @@ func (c *Client) wire(request Request) wireRequest {
 // first declared name in a call's text, opening tag included, so that a tool
 // named "tool" would get every call.
 func (c *Client) wireName(name string) string {
-	if c.endpoint.Kind == Ollama && strings.Contains(`<tool_calls> <function_call> "name"`, name) {
+	const callOpenings = `<tool_calls> <function_call> "name"`
+	if c.endpoint.Kind == Ollama && strings.Contains(callOpenings, name) {
 		return "use_" + name
 	}
 	return name

@@ -56,13 +56,14 @@ func (s *Setup) NewPlan(ctx context.Context, engine install.Engine, model catalo
 
 // shrink fits a plan into the memory that is free now, for this run, and says what that costs.
 func (s *Setup) shrink(ctx context.Context, planned Planned) catalog.Plan {
-	plan, notice := planned.Plan, ""
+	plan := planned.Plan
 	if len(plan.GPUs) > 0 && !plan.GPUs[0].Shared {
 		devices, _ := s.binary(planned.Engine.Server).Devices(ctx) // none then; starting the server says what is wrong
-		plan, notice = plan.ShrinkVRAM(hardware.Machine{}.WithDevices(devices))
+		smaller, notice := plan.ShrinkVRAM(hardware.Machine{}.WithDevices(devices))
 		s.Notice(notice)
+		plan = smaller
 	}
-	plan, notice = plan.Shrink(hardware.FreeRAM())
+	plan, notice := plan.Shrink(hardware.FreeRAM())
 	s.Notice(notice)
 	return plan
 }
