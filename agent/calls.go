@@ -66,6 +66,11 @@ func (t *turn) runCall(ctx context.Context, call repair.Call, early *tools.Resul
 		result = t.Gate.Run(ctx, call.Tool, call.Args)
 	}
 	t.unattended = t.unattended || result.Unattended
+	if path := call.Args.Text("path"); path != "" && !call.Tool.Reads && result.Status == tools.Failed {
+		t.missed = path
+	} else if path != "" && !call.Tool.Reads || len(result.Changed) > 0 {
+		t.missed = ""
+	}
 	if t.Checker != nil {
 		t.Checker.Observe(call.Args.Text("command"), result)
 	}

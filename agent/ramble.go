@@ -27,6 +27,7 @@ func (r rambling) Error() string { return string(r) }
 // rambleWatch stops thought that outruns its budget, and any stream that repeats itself.
 type rambleWatch struct {
 	text       strings.Builder
+	calls      strings.Builder
 	checked    int
 	thoughtCap int
 	started    time.Time
@@ -39,6 +40,11 @@ func newRambleWatch(budget int) *rambleWatch {
 func (w *rambleWatch) add(delta chat.Delta) error {
 	if w.thoughtCap -= len(delta.Reasoning); w.thoughtCap < 0 {
 		return rambling("You thought for too long. Act now on what you know: make one tool call, or answer.")
+	}
+	// A file's text may repeat itself. What opens a call may not.
+	if w.calls.WriteString(delta.Call); strings.Contains(delta.Call, "{") && loops(w.calls.String()) &&
+		strings.Count(w.calls.String()[w.calls.Len()-loopBytes:], `{"`) >= loopRounds {
+		return rambling("You were making the same call over and over, so none ran. Make one tool call, or answer.")
 	}
 	if w.text.Len() == 0 {
 		w.started = time.Now()

@@ -28,3 +28,16 @@ func TestWhenAnAnswerIsStopped(t *testing.T) {
 		})
 	}
 }
+
+func TestOneReplyOfEndlessCalls(t *testing.T) {
+	for piece, stopped := range map[string]bool{`grep{"pattern": "a"}`: true, `{\"x\": 0},\n`: false} {
+		watch := newRambleWatch(0)
+		var err error
+		for i := 0; i < 500 && err == nil; i++ {
+			err = watch.add(chat.Delta{Call: piece})
+		}
+		if (err != nil) != stopped {
+			t.Errorf("repeating %s gave %v", piece, err)
+		}
+	}
+}

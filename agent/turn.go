@@ -33,7 +33,9 @@ type turn struct {
 	repeats   repeats
 	// unattended is set once a call was declined for want of someone to ask.
 	unattended bool
-	answer     string
+	// missed is the path of a change that failed, until another succeeds.
+	missed string
+	answer string
 }
 
 // Turn sends a message and works until the model has answered it or cannot go
@@ -85,6 +87,9 @@ func (t *turn) run(ctx context.Context, input Input) (Done, error) {
 		}
 		t.nudges, t.retry = 0, retry{}
 		if (len(reading.Calls) == 0 || ended) && !t.handBack(ctx) && !t.steer(false) {
+			if t.missed != "" { // small models often report it as made
+				t.Emit(Notice{Text: "The last change to " + t.missed + " was not made."})
+			}
 			return Done{Reason: Finished}, nil
 		}
 	}

@@ -18,8 +18,7 @@ const (
 	windowSlack  = 512       // tokens that a sliding layer's cache holds beyond its window: one batch
 	cachePadding = 256       // tokens, to a multiple of which that cache is rounded up
 
-	// Sizes of the RAM in which the server parks conversations, in MiB. Zero would ask for the default.
-	noHostCache    = 1
+	// leastHostCache is the least RAM, in MiB, that is worth giving the server to park conversations in.
 	leastHostCache = 256
 
 	f16Cache = "f16"

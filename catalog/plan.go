@@ -59,7 +59,7 @@ func NewPlan(machine hardware.Machine, model Model, shape Shape, wantContext int
 	}
 	// The server can use a host cache only with one slot and no full window.
 	if spare := int((limit.RAM - plan.Memory.RAM) / mib); spare >= leastHostCache && plan.Settings.Slots == 1 && !plan.Settings.FullWindow {
-		plan.Settings.HostCacheMiB = min(spare, llama.DefaultHostCacheMiB)
+		plan.Settings.HostCacheMiB = min(spare, llama.MaxHostCacheMiB)
 	}
 	if got := plan.Settings.Context; wantContext > got {
 		why := "A larger one does not fit in memory."
@@ -75,7 +75,7 @@ func NewPlan(machine hardware.Machine, model Model, shape Shape, wantContext int
 // smallest there is. A window that was asked for outweighs every drawback.
 func bestLayout(machine hardware.Machine, model Model, shape Shape, wantContext int) Plan {
 	base := Plan{Name: model.Name, Ref: model.Ref, Shape: shape, WantContext: wantContext}
-	base.Settings = llama.Settings{Slots: 1, Class: shape.Class, FullWindow: shape.Class == llama.SlidingWindow, HostCacheMiB: noHostCache}
+	base.Settings = llama.Settings{Slots: 1, Class: shape.Class, FullWindow: shape.Class == llama.SlidingWindow}
 	first := cmp.Or(wantContext, usualContext)
 	first = min(first, cmp.Or(shape.TrainContext, first))
 

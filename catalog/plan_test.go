@@ -143,7 +143,7 @@ func TestAFullWindowWhereItFits(t *testing.T) {
 		full    bool
 	}{{pc(16), "mellum2.1-12b", true}, {pc(16, 12), "gemma-4-e4b", true}, {pc(12), "mellum2.1-12b", false}, {pc(16), "qwen3.5-9b", false}} {
 		plan := planFor(test.machine, test.model, 32768)
-		if s := plan.Settings; s.FullWindow != test.full || test.full && s.HostCacheMiB != noHostCache || s.Context != 32768 {
+		if s := plan.Settings; s.FullWindow != test.full || test.full && s.HostCacheMiB != 0 || s.Context != 32768 {
 			t.Errorf("%s in %s: %+v", test.model, memoryText(test.machine.RAM), s)
 		}
 		for ok := true; ok && plan.Settings.Context == 32768; {
@@ -158,10 +158,10 @@ func TestAFullWindowWhereItFits(t *testing.T) {
 func TestTheHostCacheTakesOnlySpareRAM(t *testing.T) {
 	roomy := planFor(pc(16), "qwen3.5-9b", 0)
 	bare, _ := roomy.after(dropHostCache)
-	if got := roomy.Memory.RAM - bare.Memory.RAM; got != (llama.DefaultHostCacheMiB-noHostCache)*mib {
+	if got := roomy.Memory.RAM - bare.Memory.RAM; got != llama.MaxHostCacheMiB*mib {
 		t.Errorf("the host cache counts as %d bytes", got)
 	}
-	for spare, want := range map[int64]int{100: noHostCache, 600: 600, 2000: llama.DefaultHostCacheMiB} {
+	for spare, want := range map[int64]int{100: 0, 600: 600, 2000: llama.MaxHostCacheMiB} {
 		machine := hardware.Machine{Cores: 8, RAM: 3*gib + bare.Memory.RAM + spare*mib}
 		if s := planFor(machine, "qwen3.5-9b", 0).Settings; s.HostCacheMiB != want || s.CacheType != f16Cache || s.Context != 32768 {
 			t.Errorf("with %d MiB to spare: %+v", spare, s)
@@ -187,7 +187,7 @@ func TestPlansFitAndStepDownToTheCPU(t *testing.T) {
 				break
 			}
 			smaller := next.Memory.VRAM < plan.Memory.VRAM || (plan.Memory.VRAM == 0 && next.Memory.RAM < plan.Memory.RAM)
-			if !smaller || what == "" || next.Settings.HostCacheMiB != noHostCache || next.Ref != model.Ref || steps > 15 {
+			if !smaller || what == "" || next.Settings.HostCacheMiB != 0 || next.Ref != model.Ref || steps > 15 {
 				t.Fatalf("step %d (%s) led from %+v to %+v", steps, what, plan, next)
 			}
 			plan = next
@@ -210,7 +210,7 @@ func TestShrink(t *testing.T) {
 	machine := pc(16, 8)
 	plan = planFor(machine, "qwen3.5-9b", 0)
 	want := plan.Settings
-	want.HostCacheMiB = noHostCache
+	want.HostCacheMiB = 0
 	if same, notice := plan.Shrink(gib); !reflect.DeepEqual(same.Settings, want) || !strings.Contains(notice, "close other") {
 		t.Errorf("a cache on the GPU was cut to free RAM: %+v, %q", same.Settings, notice)
 	}

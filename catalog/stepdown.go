@@ -111,7 +111,7 @@ func changes(from, to Plan) string {
 
 func dropExtras(p *Plan) { p.Settings.Slots, p.Settings.DraftHead = 1, false }
 
-func dropHostCache(p *Plan) { p.Settings.HostCacheMiB = noHostCache }
+func dropHostCache(p *Plan) { p.Settings.HostCacheMiB = 0 }
 
 func shortenWindow(p *Plan) { p.Settings.FullWindow = p.Settings.FullWindow && !p.shortWindowSaves() }
 

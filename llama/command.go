@@ -230,7 +230,7 @@ func (l *commandLine) addCaches(s Settings) {
 	if s.FullWindow || cmp.Or(l.offered.value(l.extra, "--parallel"), strconv.Itoa(max(s.Slots, 1))) != "1" {
 		l.add("--cache-ram", 0)
 	} else {
-		l.add("--cache-ram", cmp.Or(s.HostCacheMiB, DefaultHostCacheMiB))
+		l.add("--cache-ram", s.HostCacheMiB)
 	}
 }
 

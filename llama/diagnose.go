@@ -76,6 +76,7 @@ var symptoms = sync.OnceValue(func() []symptom {
 		on(`not within the file bounds|failed to read (?:key-value pairs|tensor|header|magic)|invalid magic`, "the model file is damaged or incomplete",
 			"Remove it with `homecode models rm` and download it again"),
 		on(`failed to open GGUF file '([^']*)'`, "the model file $1 cannot be opened", "Check the path, or fetch the model with `homecode models pull`"),
+		on(`no space left on device|disk quota exceeded`, "the disk is full", "Free some space; homecode's cache folder is safe to delete"),
 		on(`couldn't bind|address already in use`, "its address is in use", "Give another --port in HOMECODE_MODEL_PARAMS, or none"),
 		on(`^signal: illegal instruction`, "this build uses instructions that the CPU lacks", fixInstall+" for another build"),
 		on(`^fork/exec (.*)`, "it cannot be run: $1", fixInstall+", or correct HOMECODE_LLAMA_SERVER"),

@@ -32,7 +32,7 @@ const sampleHelp = `----- options -----
 `
 
 func TestCommandLine(t *testing.T) {
-	settings := Settings{Model: "/m.gguf", Context: 4096, Slots: 1, Class: Hybrid, DraftHead: true, Sampling: Sampling{Temperature: 0.6}}
+	settings := Settings{Model: "/m.gguf", Context: 4096, Slots: 1, Class: Hybrid, DraftHead: true, HostCacheMiB: 1024, Sampling: Sampling{Temperature: 0.6}}
 	here, _ := os.Getwd()
 	tests := []struct {
 		extra        string

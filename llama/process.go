@@ -66,6 +66,7 @@ func (c command) start() (*process, error) {
 		return nil, diagnose(err, "")
 	}
 	if _, err := lock.WriteAt([]byte(strconv.Itoa(p.pid)), 0); err != nil {
+		lock.Close() // stop waits until nobody holds it
 		p.stop()
 		return nil, diagnose(errors.New("not started"), err.Error())
 	}

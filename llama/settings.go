@@ -31,13 +31,13 @@ type Settings struct {
 	DraftHead bool     `json:"draft_head,omitempty"`
 	Sampling  Sampling `json:"sampling"`
 	// HostCacheMiB bounds the RAM in which the server parks a conversation
-	// while another has its only slot. Zero means DefaultHostCacheMiB.
+	// while another has its only slot.
 	HostCacheMiB int `json:"host_cache_mib,omitempty"`
 }
 
 // What the server may keep in RAM beside the model and its slots.
 const (
-	DefaultHostCacheMiB = 1024
+	MaxHostCacheMiB = 1024
 	// Checkpoints is how many copies of its recurrent state or sliding window a slot keeps.
 	Checkpoints = 8
 )

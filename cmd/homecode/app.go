@@ -26,6 +26,8 @@ type app struct {
 	allow                     []string
 	yes, keep, force, timings bool
 	bypass, noSandbox, json   bool
+	// update is the one request that a newer homecode's settings do not stop.
+	update bool
 
 	config config.Config
 	grants []tools.Grant
@@ -73,7 +75,7 @@ func (a *app) load() (err error) {
 		options.In = os.Stdin
 	}
 	a.lines = plain.New(options)
-	if a.config, err = config.Load(os.Environ()); err != nil {
+	if a.config, err = config.Load(os.Environ()); err != nil && (!a.update || !errors.Is(err, config.ErrNewer)) {
 		return err
 	}
 	if err := a.applyFlags(); err != nil {

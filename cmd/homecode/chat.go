@@ -164,7 +164,9 @@ func (a *app) runREPL(ctx context.Context, flags chatFlags) error {
 	return a.chat(ctx, screen, flags, false, func(s *session, handler *repl.REPL) error {
 		screen.Print(ui.Accent, "homecode "+version+" in "+shortPath(s.bench.Workspace)+". /help lists the commands.")
 		handler.Announce()
-		screen.Do(func(ctx context.Context) error { return handler.Work(func() error { return flags.takeUp(ctx, handler) }) })
+		screen.Do(func(ctx context.Context) error {
+			return handler.Work(func() error { return flags.takeUp(ctx, handler) })
+		})
 		failure := startOn(screen, handler.Start)
 		s.alongside(handler.ReadAhead)
 		s.alongside(s.bench.Warm)

@@ -11,9 +11,9 @@ const pickConversation = "?"
 
 // chatFlags are the flags that only the root command has.
 type chatFlags struct {
-	task, role, resume    string
-	resumeLast            bool
-	install, update, scan bool
+	task, role, resume string
+	resumeLast         bool
+	install, scan      bool
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -42,8 +42,8 @@ func newRoot(a *app) *cobra.Command {
 		SilenceUsage:               true,
 		RunE: a.loaded(func(command *cobra.Command, _ []string) error {
 			switch ctx := command.Context(); {
-			case own.install || own.update:
-				return a.upgrade(ctx, own.install, own.update)
+			case own.install || a.update:
+				return a.upgrade(ctx, own.install, a.update)
 			case own.scan:
 				return a.scan(ctx)
 			case own.resumeLast && own.resume != "":
@@ -66,7 +66,7 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVar(&own.resume, "resume", "", "go on with the conversation of this `ID`, or pick one")
 	flags.Lookup("resume").NoOptDefVal = pickConversation
 	flags.BoolVar(&own.install, "install", false, "install or upgrade llama.cpp, then exit")
-	flags.BoolVar(&own.update, "update", false, "replace homecode with its latest release, then exit")
+	flags.BoolVar(&a.update, "update", false, "replace homecode with its latest release, then exit")
 	flags.BoolVar(&own.scan, "scan", false, "list the model servers that run on this machine, then exit")
 	a.declare(root.PersistentFlags())
 

@@ -20,6 +20,19 @@ func TestTheTaskOutlivesAStepThatFillsTheWindow(t *testing.T) {
 	contains(t, requests[len(requests)-1].Last(), task, "go on", "long.txt")
 }
 
+func TestTheGlobalIgnoreFileAndGrantsFromASubfolder(t *testing.T) {
+	u := newUser(t)
+	u.write(".git/HEAD", "")
+	u.write("~/.config/git/ignore", "private.*\n")
+	u.write("src/private.txt", "needle hush")
+	u.write("src/a.txt", "needle")
+	u.project = u.path("src")
+	model := u.withModel(Call("grep", "pattern", "needle"), Call("edit_file", "path", "a.txt", "old", "needle", "new", "pin"), Say("Done."))
+	u.run("-p", "see private.txt", "--allow", "edit_file:a.txt").expect(0)
+	equal(t, u.read("a.txt"), "pin")
+	equal(t, strings.Contains(string(model.Requests()[2].Body), "hush"), false)
+}
+
 func TestATestThatBecameAJobIsStillChecked(t *testing.T) {
 	u := newUser(t)
 	u.write("~/.config/homecode/config.toml", "command_timeout = 1\n")
@@ -41,4 +54,20 @@ func TestCommandsInTheHomeFolderLeaveOwnFilesAbsent(t *testing.T) {
 			t.Errorf("%s was created", name)
 		}
 	}
+}
+
+func TestAFailedEditIsNotPassedOffAsMade(t *testing.T) {
+	u := newUser(t)
+	u.write("a.txt", "port 80\n")
+	wrong := Call("edit_file", "path", "a.txt", "old", "PORT = 8000", "new", "port 90")
+	u.withModel(wrong, Say("Done."), wrong, Call("edit_file", "path", "a.txt", "old", "80", "new", "90"), Say("Done."))
+	u.run("-p", "change it", "--allow", "edit_file").expect(0, "The last change to a.txt was not made.")
+	equal(t, strings.Contains(u.run("-p", "try again", "--allow", "edit_file").expect(0).stderr, "not made"), false)
+}
+
+func TestSettingsOfANewerHomecodeDoNotStopAnUpdate(t *testing.T) {
+	u := newUser(t)
+	u.write("~/.config/homecode/config.toml", "version = 99\n")
+	u.run("doctor").expect(1, "newer homecode")
+	equal(t, strings.Contains(u.run("--update").stderr, "newer homecode"), false)
 }

@@ -169,6 +169,8 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (*h
 		return nil, fmt.Errorf("use the server's address: %w", err)
 	}
 	request.Header.Set("Content-Type", "application/json")
+	// This is not sent. It lets Go try again when the server has just closed a kept connection.
+	request.Header["Idempotency-Key"] = nil
 	if c.endpoint.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.endpoint.Key)
 	}

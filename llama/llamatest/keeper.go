@@ -41,7 +41,7 @@ func Config(t testing.TB, model string, class llama.Class) llama.Config {
 		// The race detector would otherwise hold every exiting keeper for a second.
 		Environ:  append(os.Environ(), "HOME="+root, "GORACE=atexit_sleep_ms=0 halt_on_error=1"),
 		Server:   Binary(t),
-		Settings: llama.Settings{Model: model, Context: 8192, Slots: 1, Threads: 1, Class: class},
+		Settings: llama.Settings{Model: model, Context: 8192, Slots: 1, Threads: 1, Class: class, HostCacheMiB: llama.MaxHostCacheMiB},
 	}
 	t.Cleanup(func() {
 		if err := llama.Stop(context.Background(), config.Dir); err != nil && !errors.Is(err, llama.ErrNotRunning) {

@@ -38,6 +38,9 @@ func Replace(path string, src []byte, name, code string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if fresh.parses && len(fresh.definitions) == 0 && !old.shared {
+		return nil, fmt.Errorf("the code defines nothing; give the whole new definition of %s, or call delete_symbol", old.Name)
+	}
 	if enclosesSymbol(fresh, old) {
 		return nil, fmt.Errorf("the code holds more than %s; give only its own definition, or name the enclosing symbol", old.Name)
 	}

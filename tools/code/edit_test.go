@@ -202,3 +202,10 @@ func BenchmarkEdit(b *testing.B) {
 		})
 	}
 }
+
+func TestReplaceRefusesCodeThatDefinesNothing(t *testing.T) {
+	_, err := Replace("a.go", []byte("package a\n\nfunc F() {}\n"), "F", "// F does nothing.")
+	if err == nil || !strings.Contains(err.Error(), "defines nothing") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -14,6 +14,7 @@ type fragment struct {
 	definitions []definition // its outermost ones
 	members     []definition // the others, where the fragment needed no wrapper
 	wrapped     bool         // parses only inside a class or group
+	parses      bool
 }
 
 // cleanCode gives code "\n" endings and drops blank lines around it.
@@ -65,9 +66,10 @@ func parseFragment(l language, text string, member bool) (fragment, error) {
 		if err != nil {
 			return fragment{}, fmt.Errorf("parse the new code: %w", err)
 		}
-		f, valid := unwrap(tree, w, text), len(tree.faults()) == 0
+		f := unwrap(tree, w, text)
+		f.parses = len(tree.faults()) == 0
 		tree.close()
-		if valid && len(f.definitions) > 0 {
+		if f.parses && len(f.definitions) > 0 {
 			return f, nil
 		}
 		if i == 0 {

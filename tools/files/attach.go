@@ -222,5 +222,5 @@ func (s *Set) namedFile(path string, project func() []string) (file version, fou
 
 func (s *Set) attachable(abs string) bool {
 	rel, inside := strings.CutPrefix(abs, strings.TrimSuffix(s.ws.Project, "/")+"/")
-	return inside && !s.ws.IsSecret(abs) && !holdsCredentials(rel) && !walk.Ignored(s.ws.Project, rel)
+	return inside && !s.ws.IsSecret(abs) && !holdsCredentials(rel) && !walk.Tree{Root: s.ws.Project, Excludes: s.ws.Excludes}.Ignores(rel)
 }

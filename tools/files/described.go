@@ -156,13 +156,13 @@ func (t terms) fitting(files []parsed) (best []definition) {
 		}
 	}
 	t.rank(candidates)
-	for _, c := range candidates {
-		shared := bits.OnesCount64(c.inText)
-		telling := c.inName != 0 && (shared >= 2 || t.share(c.symbol.Name) == 1) || shared >= 2 && 2*shared >= len(t)
-		if !telling || 2*shared < bits.OnesCount64(present) || c.score < closeSecond*candidates[0].score {
-			break
+	for _, c := range candidates[:min(len(candidates), maxGuesses)] {
+		shared, whollyNamed := bits.OnesCount64(c.inText), c.inName != 0 && t.share(c.symbol.Name) == 1
+		telling := whollyNamed || shared >= 2 && (c.inName != 0 || 2*shared >= len(t))
+		leads := 2*shared >= bits.OnesCount64(present) && c.score >= closeSecond*candidates[0].score
+		if telling && leads || whollyNamed && c.size <= tinyFile/2 {
+			best = append(best, c.definition)
 		}
-		best = append(best, c.definition)
 	}
 	return best
 }

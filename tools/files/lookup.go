@@ -33,7 +33,7 @@ func (s *Set) projectFiles(ctx context.Context) []string {
 		mu  sync.Mutex
 		all []string
 	)
-	err := walk.Tree{Root: s.ws.Project, Skip: s.ws.Secret}.Files(ctx, "", func(rel string, entry fs.DirEntry) error {
+	err := walk.Tree{Root: s.ws.Project, Skip: s.ws.Secret, Excludes: s.ws.Excludes}.Files(ctx, "", func(rel string, entry fs.DirEntry) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if entry.Type().IsRegular() {

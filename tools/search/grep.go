@@ -17,8 +17,9 @@ import (
 const (
 	maxHits = 50
 	// maxFiles is the number of matching files at which a search stops.
-	maxFiles = 100
-	maxNamed = 15
+	maxFiles     = 100
+	maxNamed     = 15
+	maxElsewhere = 5
 	// maxDefining is the most matching files that are parsed for definitions.
 	maxDefining = 8
 )
@@ -66,10 +67,32 @@ func (s searcher) grep(ctx context.Context, q *query, sc scope) (string, error) 
 	if wider, ok := s.widened(sc); ok && len(result.files) == 0 && notice == "" {
 		return s.grep(ctx, q, wider)
 	}
+	if !info.IsDir() && len(result.files) == 0 && len(result.unfinished) == 0 && tools.Within(s.ws.Project, sc.dir) {
+		notice += s.elsewhere(ctx, q)
+	}
 	if len(paths) == 0 && sc.glob != "" {
 		return "No file matches that path.\n" + notice, nil
 	}
+	if len(result.files) == 0 && slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, "/"+q.pattern) }) {
+		notice += "A file has that name; read it with read_file.\n"
+	}
 	return s.render(q, result) + notice + s.defined(ctx, result.files), nil
+}
+
+// elsewhere names the project's files that match, for a model that searched the wrong one.
+func (s searcher) elsewhere(ctx context.Context, q *query) string {
+	ctx, cancel := context.WithTimeout(ctx, instant)
+	defer cancel()
+	paths, _ := s.files(ctx, scope{dir: s.ws.Project}, false) // a hint need not be complete
+	var names []string
+	for _, file := range q.search(ctx, paths).files {
+		names = append(names, s.spell(file.path))
+	}
+	if names == nil {
+		return ""
+	}
+	named, _ := firstLines(names, maxElsewhere)
+	return "[other files match, such as]\n" + named
 }
 
 // defined saves the read that would follow a search for a definition.

@@ -170,7 +170,10 @@ func renderMap(folders []*mapFolder) string {
 			names = append(names, fmt.Sprintf("+%d", left))
 		}
 		if len(names) > 0 {
-			lines = append(lines, walk.Printable(folder.path)+"/: "+strings.Join(names, " "))
+			if folder.path != "." { // small models take a "./" for a file's path
+				names = slices.Insert(names, 0, walk.Printable(folder.path)+"/:")
+			}
+			lines = append(lines, strings.Join(names, " "))
 		}
 	}
 	return strings.Join(lines, "\n")

@@ -30,6 +30,7 @@ const (
 // query is a pattern's readings, the best first. One pass tries them all, and
 // the first that matches anywhere gives the answer.
 type query struct {
+	pattern  string
 	readings []reading
 	// Every line that a reading matches holds one of the needles, if there are
 	// any, and passes a sieve of the program.
@@ -43,7 +44,7 @@ func newQuery(pattern string) (*query, error) {
 	} else if len(pattern) > maxPattern || strings.Contains(pattern, "\n") {
 		return nil, fmt.Errorf("grep matches within one line; give one line of at most %d bytes", maxPattern)
 	}
-	q := &query{}
+	q := &query{pattern: pattern}
 	invalid := q.add("", pattern)
 	if strings.Contains(pattern, `\|`) && !strings.Contains(pattern, `\|\|`) {
 		const notice = `[read \| as "or"]` + "\n"

@@ -79,7 +79,7 @@ func (s searcher) reading(abs string, read func(ctx context.Context) (string, er
 
 // tree returns the tree that holds a folder, and the folder's path in it.
 func (s searcher) tree(dir string) (tree walk.Tree, sub string) {
-	tree = walk.Tree{Root: dir, Skip: s.ws.Secret}
+	tree = walk.Tree{Root: dir, Skip: s.ws.Secret, Excludes: s.ws.Excludes}
 	if tools.Within(s.ws.Project, dir) && !tools.WithinAny(s.ws.Secret, dir) {
 		tree.Root = s.ws.Project
 	}

@@ -70,6 +70,8 @@ func TestAnswers(t *testing.T) {
 		{"grep", `x \|\| y`, "", "src/util.go\n3:x || y"},
 		{"grep", "func run", "", "[no exact match; these differ in letter case]\n" + inMain},
 		{"grep", "absent", "", none},
+		{"grep", "first", "main.go", none + "\n[other files match, such as]\nsrc/util.go"},
+		{"grep", "util.go", "", none + "\nA file has that name; read it with read_file."},
 		{"grep", "x", "util.go", "error: util.go does not exist; did you mean src/util.go?"},
 		{"grep", "x", "image.bin", "error: cannot search image.bin: it is a binary file"},
 		{"grep", "x", "logs/pipe", "error: logs/pipe is a pipe, socket or device, and cannot be searched"},
@@ -189,7 +191,7 @@ func TestAgreesWithRegexp(t *testing.T) {
 func TestMap(t *testing.T) {
 	ws := project(t)
 	walktest.Write(t, ws.Project, map[string]string{"java/com/acme/App.java": ""})
-	if got, want := search.Map(t.Context(), ws), "./: logs/ image.bin link main.go\njava/com/acme/: App.java\nsrc/: util.go\nsrc/ui/: [id].tsx app.ts"; got != want {
+	if got, want := search.Map(t.Context(), ws), "logs/ image.bin link main.go\njava/com/acme/: App.java\nsrc/: util.go\nsrc/ui/: [id].tsx app.ts"; got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 	if got := search.Map(t.Context(), walktest.Large(t, 400)); len(got) > 550 || !strings.Contains(got, "part0/") || !strings.Contains(got, "+") {

@@ -33,5 +33,5 @@ func Read(path string, limit int64) (string, error) {
 // Decode is Read for bytes in hand. Those that are not text become U+FFFD.
 func Decode(raw []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw) // it replaces rather than fails
-	return strings.ReplaceAll(string(text), "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 }

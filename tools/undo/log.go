@@ -145,6 +145,9 @@ func (l *Log) TooLarge(ctx context.Context) bool {
 	return errors.Is(err, ErrTooLarge)
 }
 
+// Outgrown reports whether a snapshot has found the project too large, which a command can make it.
+func (l *Log) Outgrown() bool { return l.tooLarge.Load() }
+
 // locked runs work with the store to itself, after logging what killed processes left.
 func (l *Log) locked(ctx context.Context, work func(*history) error) error {
 	select {

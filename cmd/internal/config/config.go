@@ -95,10 +95,9 @@ func Load(environ []string) (Config, error) {
 	if err != nil {
 		return c, err
 	}
-	if err := c.applyFile(text); err != nil {
-		return c, err
+	if err = c.applyFile(text); err == nil || errors.Is(err, ErrNewer) {
+		err = cmp.Or(c.applyEnvironment(env), err)
 	}
-	err = c.applyEnvironment(env)
 	return c, err
 }
 

@@ -78,10 +78,13 @@ func parseEngineSource(text string) (string, error) {
 
 func fold(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
+// ErrNewer is a config.toml in a later format. Load then gives the defaults and the variables.
+var ErrNewer = errors.New("from a newer homecode")
+
 func checkVersion(value any) error {
 	version, err := asQuantity[int64](1, 1, 1e6)(value)
 	if version > formatVersion {
-		return fmt.Errorf("format %d is from a newer homecode; run homecode --update", version)
+		return fmt.Errorf("format %d is %w; run homecode --update", version, ErrNewer)
 	}
 	return err
 }

@@ -205,8 +205,9 @@ func (s *Setup) InstallEngine(ctx context.Context) (engine install.Engine, chang
 	}
 	s.screen.Print(ui.Notice, describeEngine(offer))
 	defer s.screen.Progress(ui.Progress{})
+	before, _ := s.engines().Installed() // there may be none
 	engine, err = s.engines().Install(ctx, offer)
-	return engine, err == nil, err
+	return engine, err == nil && engine != before, err
 }
 
 func (s *Setup) offerEngine(ctx context.Context) (install.Offer, error) {

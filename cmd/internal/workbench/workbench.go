@@ -21,6 +21,7 @@ import (
 	"homecode/tools/mcp"
 	"homecode/tools/shell"
 	"homecode/tools/undo"
+	"homecode/tools/walk"
 )
 
 // Options is what the command line decided.
@@ -73,10 +74,11 @@ func Open(options Options, screen ui.Screen) *Workbench {
 		// The config file may hold keys, and the log and history hold other projects' text.
 		Secret:    append(shell.Credentials(home, options.Environ), realPaths(paths.State, paths.Cache, paths.History, paths.ConfigFile(), paths.Log)...),
 		Protected: realPaths(paths.Config, paths.Engine, paths.Hub),
+		Excludes:  walk.GlobalExcludes(home, filepath.Dir(paths.Config)),
 	}
 	w.Journal = undo.Open(project, filepath.Join(w.State, "undo"), slices.Concat(w.Workspace.Secret, w.Workspace.Protected))
 	w.Gate = &tools.Gate{
-		Project: project, Allowed: options.Allowed, Stored: tools.GrantFile(filepath.Join(w.State, "grants.json")),
+		Project: project, Dir: dir, Home: home, Allowed: options.Allowed, Stored: tools.GrantFile(filepath.Join(w.State, "grants.json")),
 		Bypass: options.Bypass, Wary: w.isWary, Ask: w.ask, Journal: w.Journal,
 		Warn: func(err error) { screen.Print(ui.Warning, err.Error()) },
 	}
@@ -167,7 +169,7 @@ func (w *Workbench) isWary(ctx context.Context) bool {
 		}
 		w.Screen.Print(ui.Warning, why+". It works best inside one project.")
 	})
-	return w.wary
+	return w.wary || w.Journal.Outgrown()
 }
 
 func (w *Workbench) ask(ctx context.Context, question tools.Question) (tools.Verdict, error) {

@@ -1,6 +1,8 @@
 package splice
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -76,6 +78,26 @@ func looseMatches(text string, req request) []span {
 		matches[i] = span{int(haystack.source[match.start]), last + size}
 	}
 	return matches
+}
+
+// joinedMatch finds the one block in braces that old quotes whole, but on a single line.
+func joinedMatch(text, old string) (at span, found bool) {
+	words := strings.Fields(old)
+	if strings.Contains(strings.TrimSpace(old), "\n") || !slices.Contains(words, "{") || words[len(words)-1] != "}" || strings.Contains(old, "//") || strings.Contains(old, "#") {
+		return at, false
+	}
+	for i, word := range words {
+		words[i] = regexp.QuoteMeta(word)
+	}
+	block, err := regexp.Compile(`(?m)^[ \t]*(` + strings.Join(words, `\s+`) + `)[ \t]*$`)
+	if err != nil { // too long, or not UTF-8
+		return at, false
+	}
+	matches := block.FindAllStringSubmatchIndex(text, 2)
+	if len(matches) != 1 {
+		return at, false
+	}
+	return span{matches[0][2], matches[0][3]}, true
 }
 
 // isEdge reports whether a match may start or end at an offset, given the offset

@@ -57,6 +57,9 @@ func Apply(content, old, replacement string) (Result, error) {
 			return result, nil
 		}
 	}
+	if at, found := joinedMatch(doc.text, given.old); found {
+		return Result{Content: doc.replace(at, strings.TrimSpace(given.replacement)), Line: lineAt(doc.text, at.start), Loose: true}, nil
+	}
 	return Result{}, miss(doc.text, given)
 }
 
@@ -72,7 +75,7 @@ func (d document) apply(req request) (result Result, found bool, err error) {
 		return result, false, nil
 	}
 	if len(matches) > 1 {
-		return result, true, ambiguous(d.text, matches)
+		return result, true, ambiguous(d.text, matches, req)
 	}
 	match := matches[0]
 	result.Line = lineAt(d.text, match.start)
@@ -109,7 +112,9 @@ func occurrences(text, part string, accept func(span) bool) []span {
 	return found
 }
 
-func ambiguous(text string, matches []span) error {
+var identifier = lazy(`^[\pL_]\w*$`)
+
+func ambiguous(text string, matches []span, req request) error {
 	var lines []string
 	for _, match := range matches {
 		lines = append(lines, strconv.Itoa(lineAt(text, match.start)))
@@ -117,7 +122,11 @@ func ambiguous(text string, matches []span) error {
 	if len(lines) > maxListedMatches {
 		lines[maxListedMatches] = "..."
 	}
-	return fmt.Errorf("old matches more than one place (line %s); add neighbouring lines to old and new so that it matches one", strings.Join(slices.Compact(lines), ", "))
+	advice := "add neighbouring lines to old and new so that it matches one"
+	if identifier().MatchString(req.old) && identifier().MatchString(req.replacement) {
+		advice += `. To change the name everywhere, call tool with {"name": "rename", "arguments": ` + fmt.Sprintf(`{"old": %q, "new": %q}}`, req.old, req.replacement)
+	}
+	return fmt.Errorf("old matches more than one place (line %s); %s", strings.Join(slices.Compact(lines), ", "), advice)
 }
 
 func lineAt(text string, offset int) int { return strings.Count(text[:offset], "\n") + 1 }

@@ -42,6 +42,7 @@ func TestApply(t *testing.T) {
 		{"spaces in a Makefile", "all:\n\tcc a.c\n", "all:\n    cc a.c", "all:\n    cc a.c\n    strip a", "all:\n\tcc a.c\n\tstrip a\n"},
 		{"flattened", "if a {\n\tb\n}\n", "if a {\nb\n}", "if a {\nc\n}", "if a {\n\tc\n}\n"},
 		{"first line alone unindented", "f:\n  a  \n  b\n", "a\n  b", "z\n  b\n  c", "f:\n  z\n  b\n  c\n"},
+		{"a block on one line", "a\r\n\tf() {\r\n\t\tb;\r\n\t}\r\nc\r\n", "f() { b; }", "g() { b; }", "a\r\n\tg() { b; }\r\nc\r\n"},
 		{"loose deletion", "a\n\tb\nc\n", "    b\n", "", "a\nc\n"},
 		{"numbers with a colon", pump, "3:         self.stop()", "3:         self.halt()", strings.Replace(pump, "stop", "halt", 1)},
 		{"numbers on a blank line", "a\n\nb\n", "1→a\n2→\n3→b", "1→a\n2→\n3→c", "a\n\nc\n"},
@@ -61,6 +62,8 @@ func TestRefusals(t *testing.T) {
 	for _, c := range []struct{ name, before, old, replacement, want string }{
 		{"overlapping", "aaa", "aa", "b", "more than one place"},
 		{"loosely twice", "\ta = 1\nb\n\t\ta = 1\n", "a=1", "a=2", "line 1, 3"},
+		{"a name in several places", "f(f(1))", "f", "g", `"rename", "arguments": {"old": "f", "new": "g"}`},
+		{"two blocks on one line", "f {\n a\n}\nf {\n a\n}\n", "f { a }", "g { a }", "not in the file"},
 		{"part of a word", "n = 250\n", "n=25", "n=30", "not in the file"},
 		{"part of a line", "\treturn x + 1\n", "    return x\n", "    return y\n", "return x + 1"},
 		{"another key", "2: shop\n", "5: shop", "5: cafe", "2: shop"},
