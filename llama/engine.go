@@ -144,6 +144,10 @@ func (e Engine) query(ctx context.Context, args ...string) (string, error) {
 	return string(output), nil
 }
 
+// HugePages has glibc back the server's cache with huge pages. Clearing the
+// cache page by page is otherwise most of the time that loading takes.
+const HugePages = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
+
 // serverEnviron drops the variables through which llama-server takes options:
 // left from another use, they could open a port or switch on its shell tool.
 func serverEnviron(environ []string) []string {

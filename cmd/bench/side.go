@@ -17,6 +17,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"homecode/cmd/bench/replay"
+	"homecode/llama"
 )
 
 // The sides.
@@ -138,6 +139,9 @@ func (s *side) serve(ctx context.Context) error {
 	var log strings.Builder
 	cmd := exec.CommandContext(ctx, s.server, listenBehind(s.home, s.flags)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = s.home, s.environ(s.home), &log
+	if s.name == piTuned {
+		cmd.Env = append(cmd.Env, llama.HugePages)
+	}
 	if err := cmd.Start(); err != nil {
 		cancel()
 		return err
