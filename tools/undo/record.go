@@ -227,6 +227,7 @@ func (l *Log) finishAbandoned(ctx context.Context, h *history) error {
 		if lastBeat, statErr := os.Stat(p.file); statErr != nil || p.read() != nil {
 			err = p.remove() // it died while preparing, before the change ran
 		} else {
+			l.removeUnsaved(p)
 			_, err = l.finish(ctx, h, p, lastBeat.ModTime().Add(3*heartbeat))
 		}
 		if err != nil {
@@ -234,6 +235,24 @@ func (l *Log) finishAbandoned(ctx context.Context, h *history) error {
 		}
 	}
 	return nil
+}
+
+// removeUnsaved removes the files that a killed change was about to rename over
+// its paths. renameio calls them ".NAME", with a long random number after it.
+func (l *Log) removeUnsaved(p *pending) {
+	for _, path := range p.Paths {
+		dir, name := filepath.Split(filepath.Join(l.project, path))
+		items, _ := os.ReadDir(dir)
+		for _, item := range items {
+			number, beside := strings.CutPrefix(item.Name(), "."+name)
+			if !beside || len(number) < 10 || strings.Trim(number, "0123456789") != "" {
+				continue
+			}
+			if born, err := birthTime(dir + item.Name()); err == nil && !clearlyBefore(born, p.Start) {
+				_ = os.Remove(dir + item.Name()) // one that stays is only clutter
+			}
+		}
+	}
 }
 
 // Uncovered implements tools.Journal. A folder is uncovered if anything in it
@@ -245,7 +264,7 @@ func (l *Log) Uncovered(paths []string) []string {
 		switch {
 		case !inside || err != nil:
 			return true
-		case l.tooLarge.Load() || tools.WithinAny(l.skip, path) || walk.Ignored(l.project, rel):
+		case l.tooLarge.Load() || tools.WithinAny(l.skip, path) || (walk.Tree{Root: l.project}).Ignores(rel):
 			return false
 		case !info.IsDir():
 			return info.Size() <= l.limits.file

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"homecode/tools/walk/walktest"
 )
 
@@ -46,11 +48,7 @@ func TestKilledInMidRecord(t *testing.T) {
 	for _, late := range []bool{false, true} {
 		f := setUp(t, sample())
 		before := f.tree()
-		child := exec.Command(os.Args[0], "-test.run=^TestKilledInMidRecord$")
-		child.Env = append(os.Environ(), "UNDO_PROJECT="+f.project, "UNDO_STORE="+f.dir)
-		if err := child.Run(); err == nil || !strings.Contains(err.Error(), "killed") {
-			t.Fatalf("the child was not killed: %v", err)
-		}
+		f.runUntilKilled()
 		if !late {
 			f.undo()
 			f.expect("after undo", before)
@@ -61,6 +59,35 @@ func TestKilledInMidRecord(t *testing.T) {
 		walktest.Must(t, os.Chtimes(left[0].file, time.Time{}, time.Now().Add(-time.Hour)))
 		f.undo()
 		f.holds(files{"a": "x\n", "new": "n\n", "d/e/f": "f\n"})
+	}
+}
+
+func TestKilledSaveLeavesNoTemporaryFile(t *testing.T) {
+	if project := os.Getenv("UNDO_PROJECT"); project != "" {
+		_, _ = Open(project, os.Getenv("UNDO_STORE"), nil).Record(t.Context(), []string{project + "/a"}, false, func() {
+			_, err := renameio.NewPendingFile(project+"/a", renameio.WithTempDir(project))
+			walktest.Must(t, err)
+			walktest.Must(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+			select {}
+		})
+	}
+	f := setUp(t, files{"a": "a\n", ".a1": "the user's", ".a.0123456789": "the user's too"})
+	before := f.tree()
+	f.runUntilKilled()
+	if len(f.tree()) != len(before)+1 {
+		t.Fatalf("the kill left %q", f.tree())
+	}
+	walktest.Must(t, f.Warm(t.Context()))
+	f.expect("after the next start", before)
+}
+
+// runUntilKilled runs the present test again, in a process that is to kill itself.
+func (f fixture) runUntilKilled() {
+	f.t.Helper()
+	child := exec.Command(os.Args[0], "-test.run=^"+f.t.Name()+"$")
+	child.Env = append(os.Environ(), "UNDO_PROJECT="+f.project, "UNDO_STORE="+f.dir)
+	if err := child.Run(); err == nil || !strings.Contains(err.Error(), "killed") {
+		f.t.Fatalf("the child was not killed: %v", err)
 	}
 }
 
