@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -38,7 +39,14 @@ var errorWords = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // LooksLikeError reports whether a line of a program's output tells of a failure.
-func LooksLikeError(line string) bool { return errorWords().MatchString(line) }
+func LooksLikeError(line string) bool { return MayHoldError(line) && errorWords().MatchString(line) }
+
+// MayHoldError is a quick first test: where it is false, no line of text looks like an error.
+func MayHoldError(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc([]string{"error", "fail", "panic", "fatal", "exception", "traceback", "undefined"},
+		func(word string) bool { return strings.Contains(text, word) })
+}
 
 // Bound cuts text to at most limit bytes. It keeps the head, the tail and the
 // lines between them that look like errors, and says how much is missing.

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,6 +50,12 @@ func (w Workspace) Rel(abs string) string {
 	return abs
 }
 
+// FromRoot is Rel as the user and grants see a path: from the project's root.
+func (w Workspace) FromRoot(abs string) string {
+	w.Dir = w.Project
+	return w.Rel(abs)
+}
+
 // ReadNeed says what reading an absolute path takes.
 func (w Workspace) ReadNeed(abs string) Need {
 	switch {
@@ -86,6 +93,12 @@ func Real(path string) string {
 		return path
 	}
 	return filepath.Join(Real(dir), name)
+}
+
+// Exists reports whether anything is at a path, be it only a broken symlink.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // Within reports whether path is dir or lies below it. Both are clean and absolute.

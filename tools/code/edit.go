@@ -189,7 +189,7 @@ func (f *sourceFile) insertionAnchor(name, code string) (definition, error) {
 func (f *sourceFile) overloadOf(name, code string) string {
 	all := f.symbols()
 	found := candidates(all, name)
-	if len(found) == 0 || plainName(name) != name || plainName(found[0].Name) == found[0].Name && len(found) == 1 {
+	if len(found) == 0 || PlainName(name) != name || PlainName(found[0].Name) == found[0].Name && len(found) == 1 {
 		return name
 	}
 	fresh, err := parseFragment(f.language, code, found[0].Depth > 0)
@@ -197,13 +197,13 @@ func (f *sourceFile) overloadOf(name, code string) string {
 		return name
 	}
 	if len(found) == 1 { // its prototypes were passed over
-		found = named(all, plainName(found[0].Name))
+		found = named(all, PlainName(found[0].Name))
 	}
 	d := fresh.definitions[0]
 	same := filter(found, func(s Symbol) bool {
-		return plainName(s.Name) == plainName(found[0].Name) && s.Kind == d.Kind && unspaced(s.Signature) == unspaced(d.Signature)
+		return PlainName(s.Name) == PlainName(found[0].Name) && s.Kind == d.Kind && unspaced(s.Signature) == unspaced(d.Signature)
 	})
-	if len(same) != 1 || slices.ContainsFunc(found, func(s Symbol) bool { return plainName(s.Name) != plainName(same[0].Name) }) {
+	if len(same) != 1 || slices.ContainsFunc(found, func(s Symbol) bool { return PlainName(s.Name) != PlainName(same[0].Name) }) {
 		return name
 	}
 	return same[0].Name
@@ -232,7 +232,7 @@ func (f *sourceFile) checkBounds(d definition) error {
 
 // enclosesSymbol recognises a method that was sent inside its class.
 func enclosesSymbol(fresh fragment, old definition) bool {
-	same := func(d definition) bool { return ownName(d.Name) == ownName(old.Name) }
+	same := func(d definition) bool { return OwnName(d.Name) == OwnName(old.Name) }
 	return old.Depth > 0 && isFunction(old.Symbol) &&
 		slices.ContainsFunc(fresh.members, same) && !slices.ContainsFunc(fresh.definitions, same)
 }

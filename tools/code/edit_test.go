@@ -168,7 +168,7 @@ func FuzzEdit(f *testing.F) {
 		_, _ = Insert(path, src, code, s.Name)
 		_, _ = Insert(path, src, code, "")
 		_, _ = Delete(path, src, s.Name)
-		_, _, _ = Rename(path, src, ownName(s.Name), "y")
+		_, _, _ = Rename(path, src, OwnName(s.Name), "y")
 	})
 }
 

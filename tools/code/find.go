@@ -42,7 +42,7 @@ func candidates(symbols []Symbol, name string) []Symbol {
 		return exact
 	}
 	plain, number := splitNumber(name)
-	if head, _, _ := strings.Cut(name, "("); plainName(head) != head { // as the outline shows an overload
+	if head, _, _ := strings.Cut(name, "("); PlainName(head) != head { // as the outline shows an overload
 		plain, number = splitNumber(head)
 	}
 	_, afterKind, _ := strings.Cut(plain, " ")
@@ -66,7 +66,7 @@ func candidates(symbols []Symbol, name string) []Symbol {
 	// A prototype yields only to its own definition, not to another type's method.
 	return filter(found, func(s Symbol) bool {
 		return s.Kind != kindPrototype || !slices.ContainsFunc(found, func(other Symbol) bool {
-			return other.Kind == kindFunc && plainName(other.Name) == plainName(s.Name)
+			return other.Kind == kindFunc && PlainName(other.Name) == PlainName(s.Name)
 		})
 	})
 }
@@ -75,10 +75,10 @@ func candidates(symbols []Symbol, name string) []Symbol {
 func named(symbols []Symbol, name string) []Symbol {
 	found := filter(symbols, func(s Symbol) bool {
 		// Kotlin calls the members of a companion object on its class.
-		own := "." + plainName(s.Name)
+		own := "." + PlainName(s.Name)
 		return strings.HasSuffix(own, "."+name) || strings.HasSuffix(strings.Replace(own, ".Companion.", ".", 1), "."+name)
 	})
-	return prefer(found, func(s Symbol) bool { return plainName(s.Name) == name })
+	return prefer(found, func(s Symbol) bool { return PlainName(s.Name) == name })
 }
 
 var spellings = sync.OnceValue(func() (s struct{ receiver, arguments, separator *regexp.Regexp }) {
@@ -117,13 +117,13 @@ func withoutTypeArguments(name string) string {
 
 // nearest returns the symbols whose own name is a slip away from name, or holds it.
 func nearest(symbols []Symbol, name string) []Symbol {
-	word := ownName(canonical(plainName(name)))
+	word := OwnName(canonical(PlainName(name)))
 	names := make([]string, len(symbols))
 	for i, s := range symbols {
-		names[i] = ownName(s.Name)
+		names[i] = OwnName(s.Name)
 	}
 	if best := tools.Nearest(word, names); best != "" {
-		return filter(symbols, func(s Symbol) bool { return ownName(s.Name) == best })
+		return filter(symbols, func(s Symbol) bool { return OwnName(s.Name) == best })
 	}
 	return filter(symbols, func(s Symbol) bool { return strings.Contains(strings.ToLower(s.Name), strings.ToLower(word)) })
 }
@@ -148,14 +148,15 @@ func splitNumber(name string) (plain, number string) {
 	return name, ""
 }
 
-func plainName(name string) string {
+// PlainName returns the "T.m" of "T.m#2".
+func PlainName(name string) string {
 	plain, _ := splitNumber(name)
 	return plain
 }
 
-// ownName returns the "m" of "T.m#2".
-func ownName(name string) string {
-	name = plainName(name)
+// OwnName returns the "m" of "T.m#2".
+func OwnName(name string) string {
+	name = PlainName(name)
 	return name[strings.LastIndexByte(name, '.')+1:]
 }
 

@@ -186,7 +186,7 @@ func describeRust(t *sitterTree, n *sitter.Node) description {
 
 // rustTypeName reduces "&'a mut io::Cursor<T>" to "Cursor".
 func rustTypeName(text string) string {
-	name := ownName(canonical(text))
+	name := OwnName(canonical(text))
 	if name == "" || name == "mut" || strings.HasPrefix(name, "'") { // a slice or tuple
 		return unspaced(text)
 	}

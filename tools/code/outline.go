@@ -31,7 +31,7 @@ func Outline(symbols []Symbol) string {
 		i += len(run)
 
 		out.WriteString(strings.Repeat(" ", s.Depth))
-		if kind, _, _ := strings.Cut(plainName(s.Name), " "); !isFunction(s) && kind != s.Kind {
+		if kind, _, _ := strings.Cut(PlainName(s.Name), " "); !isFunction(s) && kind != s.Kind {
 			out.WriteString(s.Kind + " ")
 		}
 		out.WriteString(listed(run, func(s Symbol) string { return strings.TrimPrefix(s.Name, prefix) + parameters(s) }))
@@ -46,7 +46,7 @@ func Outline(symbols []Symbol) string {
 
 // ownerName returns the name that a symbol's members begin with, given its own prefix.
 func ownerName(s Symbol, prefix string) string {
-	name := plainName(s.Name)
+	name := PlainName(s.Name)
 	if s.Kind == "impl" {
 		return prefix + name[strings.LastIndexByte(name, ' ')+1:]
 	}
@@ -71,7 +71,7 @@ const maxValueLines = 5
 
 func parameters(s Symbol) string {
 	_, number := splitNumber(s.Name)
-	_, afterName, _ := strings.Cut(s.Signature, ownName(s.Name))
+	_, afterName, _ := strings.Cut(s.Signature, OwnName(s.Name))
 	open, end := strings.Index(afterName, "("), strings.LastIndex(afterName, ")")
 	if number == "" || !isFunction(s) || open < 0 || end < open {
 		return ""

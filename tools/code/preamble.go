@@ -34,7 +34,7 @@ func preambleOf(src string, d definition) preamble {
 func inherit(fresh fragment, src []byte, old definition) string {
 	start := len(indentOf(fresh.text))
 	heir := definition{Symbol: Symbol{Start: start}, head: start}
-	if heirs := prefer(fresh.definitions, func(d definition) bool { return ownName(d.Name) == ownName(old.Name) }); len(heirs) > 0 {
+	if heirs := prefer(fresh.definitions, func(d definition) bool { return OwnName(d.Name) == OwnName(old.Name) }); len(heirs) > 0 {
 		heir = heirs[0]
 	} else if hasAnyPrefix(fresh.text[start:], "/", "#", "@", "[[") {
 		return fresh.text // the parser made nothing of it, but it has a preamble

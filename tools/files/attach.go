@@ -204,16 +204,16 @@ func (s *Set) namedFile(path string, project func() []string) (file version, fou
 		return file, false
 	}
 	abs := s.ws.Abs(path)
-	if !exists(abs) && !filepath.IsAbs(path) {
+	if !tools.Exists(abs) && !filepath.IsAbs(path) {
 		abs = tools.Real(filepath.Join(s.ws.Project, path))
 	}
-	if !exists(abs) && strings.ContainsAny(path, "./") {
+	if !tools.Exists(abs) && strings.ContainsAny(path, "./") {
 		matches := slices.DeleteFunc(slices.Clone(project()), func(other string) bool { return !strings.HasSuffix(other, "/"+path) })
 		if len(matches) == 1 {
 			abs = matches[0]
 		}
 	}
-	if !exists(abs) || !s.attachable(abs) {
+	if !tools.Exists(abs) || !s.attachable(abs) {
 		return file, false
 	}
 	file, err := load(abs, maxAttachable)
@@ -222,5 +222,5 @@ func (s *Set) namedFile(path string, project func() []string) (file version, fou
 
 func (s *Set) attachable(abs string) bool {
 	rel, inside := strings.CutPrefix(abs, strings.TrimSuffix(s.ws.Project, "/")+"/")
-	return inside && !s.ws.IsSecret(abs) && !holdsCredentials(rel) && !walk.Tree{Root: s.ws.Project, Excludes: s.ws.Excludes}.Ignores(rel)
+	return inside && !s.ws.IsSecret(abs) && !holdsCredentials(rel) && !walk.Project(s.ws).Ignores(rel)
 }

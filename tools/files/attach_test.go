@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"homecode/tools/code"
 )
 
 func attachBench(t testing.TB) bench {
@@ -79,6 +81,13 @@ func TestDeclaredShowsAFewDefinitionsOnce(t *testing.T) {
 	}
 	if got := declared(9); got != "" {
 		t.Errorf("shown again: %q", got)
+	}
+}
+
+func TestPrivateMethodIsDeclaredOnlyByItsFirstLine(t *testing.T) {
+	symbol := code.Symbol{Name: "Cart.#total", Signature: "#total()", StartLine: 2, EndLine: 4}
+	if !declares(symbol, 2, "  #total() {") || declares(symbol, 3, "    return 0;") {
+		t.Error("the # of a private name was taken for an overload's number")
 	}
 }
 

@@ -115,10 +115,10 @@ func (s *Set) refuse(c change, reason string) tools.Action {
 // is no longer what it was. The first change speaks for all.
 func (s *Set) save(changes ...change) tools.Action {
 	first := changes[0]
-	action := tools.Action{Need: s.changeNeed(), Target: s.target(first.abs), Warning: first.warning}
+	action := tools.Action{Need: s.changeNeed(), Target: s.ws.FromRoot(first.abs), Warning: first.warning}
 	var diffs strings.Builder
 	for _, c := range changes {
-		label := strings.TrimPrefix(s.target(c.abs), "/")
+		label := strings.TrimPrefix(s.ws.FromRoot(c.abs), "/")
 		from := "a/" + label
 		if c.info == nil {
 			from = os.DevNull

@@ -46,7 +46,7 @@ func (s *Set) Declared(ctx context.Context, lines map[string][]int) string {
 
 // declares reports whether a line is the one that names a symbol of several lines.
 func declares(symbol code.Symbol, line int, text string) bool {
-	name, _, _ := strings.Cut(ownName(symbol.Name), "#")
+	name := code.OwnName(symbol.Name)
 	lead, _, _ := strings.Cut(symbol.Signature, name)
 	return symbol.StartLine <= line && line <= symbol.EndLine && symbol.StartLine < symbol.EndLine &&
 		strings.HasPrefix(strings.TrimPrefix(strings.Join(strings.Fields(text), " "), "export "), strings.TrimPrefix(lead, "export ")+name)

@@ -108,7 +108,7 @@ func (t terms) rank(candidates []candidate) {
 
 // share returns how much of a name's words the terms account for.
 func (t terms) share(name string) float64 {
-	pieces := describing().piece.FindAllString(ownName(name), -1)
+	pieces := describing().piece.FindAllString(code.OwnName(name), -1)
 	matched := 0
 	for _, piece := range pieces {
 		if t.in(piece) != 0 {
@@ -151,7 +151,7 @@ func (t terms) fitting(files []parsed) (best []definition) {
 	for _, file := range files {
 		for _, symbol := range innermost(file.symbols()) {
 			text := file.content[symbol.Start:symbol.End]
-			c := candidate{definition: definition{file, symbol}, inName: t.in(ownName(symbol.Name)), inText: t.in(text), size: len(text)}
+			c := candidate{definition: definition{file, symbol}, inName: t.in(code.OwnName(symbol.Name)), inText: t.in(text), size: len(text)}
 			candidates, present = append(candidates, c), present|c.inText
 		}
 	}
@@ -171,7 +171,7 @@ func (t terms) fitting(files []parsed) (best []definition) {
 func (s *Set) likely(ctx context.Context, t terms, project []string) []parsed {
 	var mu sync.Mutex
 	var candidates []candidate
-	sources := slices.DeleteFunc(slices.Clone(project), func(abs string) bool { return describing().test.MatchString(s.target(abs)) })
+	sources := slices.DeleteFunc(slices.Clone(project), func(abs string) bool { return describing().test.MatchString(s.ws.FromRoot(abs)) })
 	if !eachSource(ctx, sources, func(file version) {
 		base := filepath.Base(file.abs)
 		c := candidate{inName: t.in(strings.TrimSuffix(base, filepath.Ext(base))), inText: t.in(file.content), size: len(file.content)}

@@ -55,7 +55,7 @@ func (b bench) holds(rel, want string) {
 
 func (b bench) lacks(rel string) {
 	b.Helper()
-	if exists(b.path(rel)) {
+	if tools.Exists(b.path(rel)) {
 		b.Errorf("%s exists", rel)
 	}
 }

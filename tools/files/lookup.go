@@ -33,7 +33,7 @@ func (s *Set) projectFiles(ctx context.Context) []string {
 		mu  sync.Mutex
 		all []string
 	)
-	err := walk.Tree{Root: s.ws.Project, Skip: s.ws.Secret, Excludes: s.ws.Excludes}.Files(ctx, "", func(rel string, entry fs.DirEntry) error {
+	err := walk.Project(s.ws).Files(ctx, "", func(rel string, entry fs.DirEntry) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if entry.Type().IsRegular() {
@@ -97,7 +97,7 @@ func defining(ctx context.Context, all, names []string) map[string][]parsed {
 	if !eachSource(ctx, all, func(file version) {
 		source := parse(file)
 		for _, name := range names {
-			if mayDefine(file.content, ownName(name)) {
+			if mayDefine(file.content, code.OwnName(name)) {
 				mu.Lock()
 				if len(found[name]) <= maxCandidates {
 					found[name] = append(found[name], source)
@@ -145,8 +145,6 @@ func isWordByte(b byte) bool {
 	return b == '_' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'
 }
 
-func ownName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
-
 // definitions returns the one or two definitions of a name in files, else none.
 // Of "shop.total", where shop is no type, the last word alone counts.
 func definitions(ctx context.Context, files []parsed, name string) []definition {
@@ -155,19 +153,18 @@ func definitions(ctx context.Context, files []parsed, name string) []definition 
 		if ctx.Err() != nil {
 			return nil
 		}
-		if !strings.Contains(file.content, ownName(name)) {
+		if !strings.Contains(file.content, code.OwnName(name)) {
 			continue
 		}
 		for _, symbol := range file.symbols() {
-			plain, _, _ := strings.Cut(symbol.Name, "#")
-			if strings.HasSuffix("."+plain, "."+name) && symbol.Kind != "prototype" && symbol.Kind != "impl" {
+			if strings.HasSuffix("."+code.PlainName(symbol.Name), "."+name) && symbol.Kind != "prototype" && symbol.Kind != "impl" {
 				found = append(found, definition{file, symbol})
 			}
 		}
 	}
 	switch {
-	case len(found) == 0 && name != ownName(name):
-		return definitions(ctx, files, ownName(name))
+	case len(found) == 0 && name != code.OwnName(name):
+		return definitions(ctx, files, code.OwnName(name))
 	case len(found) > maxDefinitions:
 		return nil
 	}

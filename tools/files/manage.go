@@ -56,7 +56,7 @@ func (s *Set) planMove(ctx context.Context, args tools.Args) (tools.Action, erro
 		s.markMoved(from, to)
 		return nil
 	}, from, to)
-	action.Target += " -> " + s.target(to)
+	action.Target += " -> " + s.ws.FromRoot(to)
 	return action, nil
 }
 
@@ -103,7 +103,7 @@ func isFolder(abs string) bool {
 // mayTakeAway says why a path cannot be moved or removed.
 func (s *Set) mayTakeAway(ctx context.Context, abs string) error {
 	switch {
-	case !exists(abs):
+	case !tools.Exists(abs):
 		return s.missing(ctx, s.writing(), abs)
 	case withinFold(abs, s.writing().Dir):
 		return fmt.Errorf("%s is or holds the working folder, which must stay", s.name(abs))
@@ -140,7 +140,7 @@ func (s *Set) planRemove(ctx context.Context, args tools.Args) (tools.Action, er
 		return root.RemoveAll(rel[0])
 	}, abs)
 	if file, err := load(abs, maxShownRemoval); err == nil {
-		action.Diff = diff("a/"+s.target(abs), os.DevNull, file.content, "")
+		action.Diff = diff("a/"+s.ws.FromRoot(abs), os.DevNull, file.content, "")
 	} else if isFolder(abs) {
 		action.Warning = describeRemoval(doomed)
 	}
@@ -183,7 +183,7 @@ func describeRemoval(doomed []item) string {
 
 // manage returns the action for a change to paths rather than to their content.
 func (s *Set) manage(operation, done string, change func(root *os.Root, rel ...string) error, paths ...string) tools.Action {
-	return tools.Action{Need: s.changeNeed(), Target: s.target(paths[0]), Paths: paths, Run: func(context.Context) (tools.Outcome, error) {
+	return tools.Action{Need: s.changeNeed(), Target: s.ws.FromRoot(paths[0]), Paths: paths, Run: func(context.Context) (tools.Outcome, error) {
 		if err := s.confined(change, paths...); err != nil {
 			return tools.Outcome{}, s.failure(operation, paths[0], err)
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,8 +44,8 @@ func (s *Set) readPath(path string) (string, error) {
 		return "", err
 	}
 	abs := s.ws.Abs(path)
-	if s.ownFolder() && s.ws.Writable != "" && !exists(abs) {
-		if own := s.writing().Abs(path); exists(own) {
+	if s.ownFolder() && s.ws.Writable != "" && !tools.Exists(abs) {
+		if own := s.writing().Abs(path); tools.Exists(own) {
 			return own, nil
 		}
 	}
@@ -103,24 +102,12 @@ func withinFold(dir, path string) bool {
 	return tools.Within(strings.ToLower(dir), strings.ToLower(path))
 }
 
-func exists(abs string) bool {
-	_, err := os.Lstat(abs)
-	return err == nil
-}
-
 // name spells a path for the model, so that reading it gives that file.
 func (s *Set) name(abs string) string {
-	if rel := s.writing().Rel(abs); s.ownFolder() && tools.Within(s.ws.Writable, abs) && !exists(s.ws.Abs(rel)) {
+	if rel := s.writing().Rel(abs); s.ownFolder() && tools.Within(s.ws.Writable, abs) && !tools.Exists(s.ws.Abs(rel)) {
 		return rel
 	}
 	return s.ws.Rel(abs)
-}
-
-// target spells a path for the user and for grants: from the project's root.
-func (s *Set) target(abs string) string {
-	ws := s.ws
-	ws.Dir = ws.Project
-	return ws.Rel(abs)
 }
 
 // changeNeed is what a change takes. A role's own notes are not the user's work.

@@ -27,7 +27,7 @@ func (s *Set) reading(path string, read func(ctx context.Context, abs string) (t
 	if err != nil {
 		return tools.Action{}, err
 	}
-	action := tools.Action{Need: s.ws.ReadNeed(abs), Target: s.target(abs)}
+	action := tools.Action{Need: s.ws.ReadNeed(abs), Target: s.ws.FromRoot(abs)}
 	if s.ws.IsSecret(abs) {
 		action.Warning = "credentials and homecode's own state may not be read"
 	} else if action.Need != tools.Nothing {
@@ -37,7 +37,7 @@ func (s *Set) reading(path string, read func(ctx context.Context, abs string) (t
 		switch {
 		case tools.Real(abs) != abs:
 			return tools.Outcome{}, fmt.Errorf("%s was replaced by a link meanwhile", s.name(abs))
-		case !exists(abs):
+		case !tools.Exists(abs):
 			return tools.Outcome{}, s.missing(ctx, s.ws, abs)
 		case isFolder(abs):
 			return tools.Outcome{}, fmt.Errorf("%s is a folder; use list_dir", s.name(abs))

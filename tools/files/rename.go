@@ -30,7 +30,7 @@ func (s *Set) planRename(ctx context.Context, args tools.Args) (tools.Action, er
 	if err != nil {
 		return tools.Action{}, err
 	}
-	if !exists(scope) {
+	if !tools.Exists(scope) {
 		return tools.Action{}, s.missing(ctx, s.writing(), scope)
 	}
 	paths, err := s.mentioning(ctx, scope, from)
@@ -62,7 +62,7 @@ func (s *Set) planRename(ctx context.Context, args tools.Args) (tools.Action, er
 		changes[0].warning = fmt.Sprintf("The name %s was already in use there, so check for a clash.", to)
 	}
 	action := s.save(changes...)
-	action.Target = s.target(scope)
+	action.Target = s.ws.FromRoot(scope)
 	action.Warning = strings.TrimSpace(fmt.Sprintf("rename knows no types or scopes: every identifier spelt %s changes. %s", from, action.Warning))
 	return action, nil
 }

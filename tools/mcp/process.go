@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -154,21 +153,12 @@ func serverEnviron(environ []string, own map[string]string) []string {
 	return kept
 }
 
-// findProgram searches the server's own PATH. It skips relative entries, through which a project could plant a program.
 func findProgram(command string, environ []string) (string, error) {
 	if strings.Contains(command, "/") {
 		return command, nil
 	}
-	var folders []string
-	for _, entry := range environ {
-		if list, ok := strings.CutPrefix(entry, "PATH="); ok {
-			folders = filepath.SplitList(list)
-		}
-	}
-	for _, folder := range folders {
-		if path, err := exec.LookPath(filepath.Join(folder, command)); err == nil && filepath.IsAbs(folder) {
-			return path, nil
-		}
+	if path := shell.LookPath(environ, command); path != "" {
+		return path, nil
 	}
 	return "", fmt.Errorf("there is no program %q on PATH; install it, or put its full path in command and its arguments in args", command)
 }

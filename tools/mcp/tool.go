@@ -32,7 +32,7 @@ func (c *client) declare(remote *sdk.Tool) tools.Tool {
 				if err != nil {
 					return tools.Outcome{}, err
 				}
-				return tools.Outcome{Output: tools.Bound(describeResult(result), tools.Limit(ctx)), Failed: result.IsError}, nil
+				return tools.Outcome{Output: describeResult(result), Failed: result.IsError}, nil
 			},
 		}, err
 	}

@@ -58,10 +58,7 @@ type searcher struct {
 
 // reading returns the action that reads at an absolute path.
 func (s searcher) reading(abs string, read func(ctx context.Context) (string, error)) tools.Action {
-	action := tools.Action{Need: s.ws.ReadNeed(abs), Target: abs}
-	if tools.Within(s.ws.Project, abs) {
-		action.Target, _ = filepath.Rel(s.ws.Project, abs)
-	}
+	action := tools.Action{Need: s.ws.ReadNeed(abs), Target: s.ws.FromRoot(abs)}
 	if action.Need == tools.Never {
 		action.Warning = s.spell(abs) + " may not be read; stay in the project"
 	}
@@ -79,9 +76,9 @@ func (s searcher) reading(abs string, read func(ctx context.Context) (string, er
 
 // tree returns the tree that holds a folder, and the folder's path in it.
 func (s searcher) tree(dir string) (tree walk.Tree, sub string) {
-	tree = walk.Tree{Root: dir, Skip: s.ws.Secret, Excludes: s.ws.Excludes}
-	if tools.Within(s.ws.Project, dir) && !tools.WithinAny(s.ws.Secret, dir) {
-		tree.Root = s.ws.Project
+	tree = walk.Project(s.ws)
+	if !tools.Within(s.ws.Project, dir) || tools.WithinAny(s.ws.Secret, dir) {
+		tree.Root = dir
 	}
 	return tree, below(tree.Root, dir)
 }

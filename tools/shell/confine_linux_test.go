@@ -113,6 +113,9 @@ func TestSandboxLetsGitCommitAndGuardsItsControls(t *testing.T) {
 			options.Workspace.Project, options.Workspace.Dir, options.Workspace.Writable = project, project, project
 			s := start(options)
 			succeed(t, s, "echo x >> file && git checkout -qb topic-$$ && git commit -qam second && git status")
+			if got := succeed(t, s, "git branch spare && git branch -d spare"); !strings.HasPrefix(got, "Deleted branch spare") {
+				t.Error(got)
+			}
 			name, _ := s.Confinement()
 			for _, command := range []string{"git config core.pager x", "echo x > $(git rev-parse --git-path hooks)/pre-push"} {
 				if name != "Landlock" {

@@ -35,9 +35,9 @@ func findRepository(project string) repository {
 	own := pathIn(entry, "gitdir: ", project)
 	switch {
 	case own == "":
-	case pathIn(own+"/gitdir", "", own) == entry && exists(own+"/commondir"):
+	case pathIn(own+"/gitdir", "", own) == entry && tools.Exists(own+"/commondir"):
 		return repository{entry, own, pathIn(own+"/commondir", "", own)}
-	case pathIn(own+"/config", "worktree = ", own) == project && exists(own+"/HEAD"):
+	case pathIn(own+"/config", "worktree = ", own) == project && tools.Exists(own+"/HEAD"):
 		return repository{entry, own, own}
 	}
 	return repository{entry, entry, entry}
@@ -59,7 +59,7 @@ func pathIn(file, prefix, base string) string {
 
 // outside returns the repository's folders beyond the project, which a commit writes to.
 func (r repository) outside(project string) []string {
-	if tools.Within(project, r.own) || !tools.Within(r.common, r.own) || !exists(r.common+"/objects") {
+	if tools.Within(project, r.own) || !tools.Within(r.common, r.own) || !tools.Exists(r.common+"/objects") {
 		return nil
 	}
 	return []string{r.common}
@@ -67,7 +67,7 @@ func (r repository) outside(project string) []string {
 
 // folders returns the git folders of the project and of its submodules.
 func (r repository) folders() []string {
-	if !exists(r.own + "/HEAD") {
+	if !tools.Exists(r.own + "/HEAD") {
 		return nil
 	}
 	folders := slices.Compact([]string{r.own, r.common})
@@ -75,7 +75,7 @@ func (r repository) folders() []string {
 	search = func(dir string) {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); entry.IsDir() && exists(path+"/HEAD") {
+			if path := filepath.Join(dir, entry.Name()); entry.IsDir() && tools.Exists(path+"/HEAD") {
 				folders = append(folders, path)
 				search(path + "/modules")
 			} else if entry.IsDir() {

@@ -106,7 +106,9 @@ func (s *Shell) projectFolders() []string {
 	return dirs
 }
 
-func (m manager) usedIn(dir string) bool { return slices.ContainsFunc(below(dir, m.signs), exists) }
+func (m manager) usedIn(dir string) bool {
+	return slices.ContainsFunc(below(dir, m.signs), tools.Exists)
+}
 
 // chooseManager returns the named manager, or else the one that the nearest folder shows signs of.
 func (s *Shell) chooseManager(name string) (manager, error) {
@@ -148,7 +150,7 @@ func (s *Shell) installer(m manager) []string {
 	python := ""
 	for _, dir := range dirs {
 		for _, path := range below(dir, ".venv/bin/python venv/bin/python") {
-			if rel, err := filepath.Rel(dirs[0], path); err == nil && exists(path) {
+			if rel, err := filepath.Rel(dirs[0], path); err == nil && tools.Exists(path) {
 				python = cmp.Or(python, rel)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -40,6 +41,8 @@ type job struct {
 	failure error
 	// drained is closed when no process holds the output open.
 	drained chan struct{}
+	// over keeps a job ended, since its session's number may come to mean another.
+	over atomic.Bool
 }
 
 func isClosed(channel <-chan struct{}) bool {
@@ -52,8 +55,11 @@ func isClosed(channel <-chan struct{}) bool {
 }
 
 func (j *job) ended() bool {
-	return isClosed(j.exited) && isClosed(j.drained) &&
-		(syscall.Kill(-j.family.sessions[0], 0) != nil || len(j.family.members()) == 0)
+	if !j.over.Load() && isClosed(j.exited) && isClosed(j.drained) &&
+		(syscall.Kill(-j.family.sessions[0], 0) != nil || len(j.family.members()) == 0) {
+		j.over.Store(true)
+	}
+	return j.over.Load()
 }
 
 // settle reports whether the job ends within settleTime.

@@ -70,22 +70,15 @@ func (o *output) shed() {
 	o.body = append(o.body[:0], tail...)
 	o.lostLines += strings.Count(middle, "\n")
 	o.lostBytes += len(middle)
-	if len(o.errors)+maxErrorLine >= errorRoom || !mayHoldError(middle) {
+	if len(o.errors)+maxErrorLine >= errorRoom || !tools.MayHoldError(middle) {
 		return
 	}
 	for line := range strings.Lines(middle) {
 		line = tools.Head(strings.TrimSuffix(line, "\n"), maxErrorLine)
-		if len(o.errors)+len(line) < errorRoom && mayHoldError(line) && tools.LooksLikeError(line) {
+		if len(o.errors)+len(line) < errorRoom && tools.LooksLikeError(line) {
 			o.errors += line + "\n"
 		}
 	}
-}
-
-// mayHoldError spares a flood the far slower tools.LooksLikeError.
-func mayHoldError(text string) bool {
-	text = strings.ToLower(text)
-	return slices.ContainsFunc([]string{"error", "fail", "panic", "fatal", "exception", "traceback", "undefined"},
-		func(word string) bool { return strings.Contains(text, word) })
 }
 
 // take returns what has come since the last call.

@@ -70,7 +70,10 @@ func (s *Shell) execute(ctx context.Context, r request) (tools.Outcome, error) {
 		return tools.Outcome{Output: fmt.Sprintf("%s of %s]\n%s", timedOutNotice, r.limit, job.output.take()), Failed: true}, nil
 	}
 	outcome := s.conclude(job, r)
-	if policy != nil && s.blocked(policy, r, outcome) {
+	if policy == nil {
+		return outcome, nil
+	}
+	if outcome.Output = withoutFalseAlarm(outcome.Output); s.blocked(policy, r, outcome) {
 		outcome = s.offerOutside(r, outcome)
 	}
 	return outcome, nil

@@ -227,6 +227,22 @@ func TestSlowCommandBecomesAJob(t *testing.T) {
 	}
 }
 
+func TestEndedJobDoesNotStopTheHeirToItsNumber(t *testing.T) {
+	s := open(t, newOptions(t))
+	succeed(t, s, "sleep 60 &")
+	closed, heir := make(chan struct{}), s.jobs.kept[1]
+	close(closed)
+	const noSuchSession = 1 << 30
+	old := &job{family: family{s.jobs.mark + "old.", []int{noSuchSession}}, exited: closed, drained: closed}
+	if !old.ended() {
+		t.Fatal("a job without processes has not ended")
+	}
+	old.family.sessions = heir.family.sessions
+	if s.jobs.stop(old); heir.ended() {
+		t.Error("stopping an ended job stopped the session that has its number now")
+	}
+}
+
 func TestNoProcessIsLeft(t *testing.T) {
 	ways := map[string]func(*testing.T, *Shell) string{
 		"job stopped": func(t *testing.T, s *Shell) string {
@@ -241,7 +257,7 @@ func TestNoProcessIsLeft(t *testing.T) {
 		"cancelled": func(t *testing.T, s *Shell) string {
 			ctx, cancel := context.WithCancel(t.Context())
 			go func() {
-				await(ctx, 10*time.Second, func() bool { return exists(s.options.Workspace.Dir + "/up") })
+				await(ctx, 10*time.Second, func() bool { return tools.Exists(s.options.Workspace.Dir + "/up") })
 				cancel()
 			}()
 			outcome, err := s.RunAsUser(ctx, strays+"; touch up; wait")
@@ -293,8 +309,8 @@ func TestUnaskedCommandsStartNoProgramOfTheProject(t *testing.T) {
 	for command, want := range map[string]string{"ls": "file", "git status -s": " M file", "git diff": "+third", "git log -p": "+other",
 		"git show": "+other", "git blame file": "third", "timeout 9 git grep third": "file:third", "cd bin && git diff --stat": "1 file changed"} {
 		action, err := s.Command(command, 0)
-		if got := perform(t, action, err).Output; action.Need != tools.Nothing || action.Anywhere || !strings.Contains(got, want) || exists(project+"/ran") {
-			t.Fatalf("%s: need %d, ran %v: %s", command, action.Need, exists(project+"/ran"), got)
+		if got := perform(t, action, err).Output; action.Need != tools.Nothing || action.Anywhere || !strings.Contains(got, want) || tools.Exists(project+"/ran") {
+			t.Fatalf("%s: need %d, ran %v: %s", command, action.Need, tools.Exists(project+"/ran"), got)
 		}
 	}
 	asUser(t, s, "git diff; test -f ran")
@@ -313,7 +329,7 @@ func TestChangeToHooksOrConfigIsOfferedForUndo(t *testing.T) {
 		t.Fatalf("%+v", outcome)
 	}
 	perform(t, *outcome.Then, nil)
-	if content(git+"/config") != config || exists(git+"/hooks/pre-commit") || content(git+"/hooks/old") != "kept" {
+	if content(git+"/config") != config || tools.Exists(git+"/hooks/pre-commit") || content(git+"/hooks/old") != "kept" {
 		t.Error("not restored")
 	}
 }

@@ -54,7 +54,7 @@ func Nearest(ctx context.Context, ws tools.Workspace, missingPath string) string
 		}
 		return nil
 	}
-	tree := Tree{Root: ws.Project, Skip: ws.Secret, Excludes: ws.Excludes}
+	tree := Project(ws)
 	// The named folder comes first, since it may be ignored or time may run out.
 	if parent := filepath.Dir(missing); tools.Within(ws.Project, parent) && ws.ReadNeed(parent) == tools.Nothing {
 		_ = consider(tree.List("./" + parent[len(ws.Project):]))

@@ -17,6 +17,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
+
+	"homecode/tools"
 )
 
 // Tree is a folder to walk. Paths within it are relative to Root, and "" is Root itself.
@@ -28,6 +30,11 @@ type Tree struct {
 	Excludes string
 	// All turns off every reason to ignore a path but Skip.
 	All bool
+}
+
+// Project returns a workspace's project as the model may see it.
+func Project(ws tools.Workspace) Tree {
+	return Tree{Root: ws.Project, Skip: ws.Secret, Excludes: ws.Excludes}
 }
 
 // Folder is one folder's listing, in no particular order.
@@ -43,15 +50,10 @@ type Folder struct {
 	Err error
 }
 
-// Files calls visit for every file and symlink below root that is not ignored.
-// It follows no link and passes over folders that it cannot read. The calls
-// are concurrent; fs.SkipAll from one ends the walk without an error.
-func Files(ctx context.Context, root string, visit func(rel string, entry fs.DirEntry) error) error {
-	return Tree{Root: root}.Files(ctx, "", visit)
-}
-
-// Files is the package's Files for the folder sub, under the rules of the
-// folders above it. It enters sub even if that is ignored.
+// Files calls visit for every file and symlink below the folder sub that is not
+// ignored, though sub itself may be. It follows no link and passes over folders
+// that it cannot read. The calls are concurrent; fs.SkipAll from one ends the
+// walk without an error.
 func (t Tree) Files(ctx context.Context, sub string, visit func(rel string, entry fs.DirEntry) error) error {
 	sub = clean(sub)
 	return t.Folders(ctx, sub, func(folder Folder) error {
@@ -170,10 +172,7 @@ func (t Tree) open(rel string, above *rules) (Folder, *rules) {
 	return folder, within
 }
 
-// Ignored reports whether a walk of root leaves out rel, which need not exist.
-func Ignored(root, rel string) bool { return Tree{Root: root}.Ignores(rel) }
-
-// Ignores is Ignored under the tree's Excludes.
+// Ignores reports whether the ignore rules leave out rel, which need not exist.
 func (t Tree) Ignores(rel string) bool {
 	_, ignored := t.descend(clean(rel))
 	return ignored

@@ -76,7 +76,7 @@ func TestAgreesWithGit(t *testing.T) {
 		slices.Sort(want)
 		got := list(t, walk.Tree{Root: root}, "")
 		for name := range files {
-			if listed := slices.Contains(want, name); listed != slices.Contains(got, name) || listed == walk.Ignored(root, name) {
+			if listed := slices.Contains(want, name); listed != slices.Contains(got, name) || listed == (walk.Tree{Root: root}).Ignores(name) {
 				t.Fatalf("seed %d: git lists %q: %v, but not so here\n%s", seed, name, listed, git(t, root, "check-ignore", "-vn", "--", name, ".gitignore"))
 			}
 		}
@@ -109,17 +109,17 @@ func TestWhatIsListed(t *testing.T) {
 
 func TestStopping(t *testing.T) {
 	root := walktest.Project(t, map[string]string{"a": "", "b": "", "c/d": ""}).Project
-	visits := 0
+	tree, visits := walk.Tree{Root: root}, 0
 	stop := func(string, fs.DirEntry) error { visits++; return fs.SkipAll }
-	if err := walk.Files(t.Context(), root, stop); err != nil || visits != 1 {
+	if err := tree.Files(t.Context(), "", stop); err != nil || visits != 1 {
 		t.Errorf("SkipAll: %d visits, %v", visits, err)
 	}
-	if err := walk.Files(t.Context(), root+"/missing", stop); !errors.Is(err, fs.ErrNotExist) {
+	if err := tree.Files(t.Context(), "missing", stop); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("missing root: %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := walk.Files(ctx, root, stop); !errors.Is(err, context.Canceled) {
+	if err := tree.Files(ctx, "", stop); !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelled: %v", err)
 	}
 }

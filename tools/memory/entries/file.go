@@ -64,7 +64,7 @@ func (f *File) load() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if text = strings.ReplaceAll(text, "\r", "\n"); f.document == nil || text != f.text {
+	if f.document == nil || text != f.text {
 		f.document, f.text = parse(text), text
 	}
 	f.info = info

@@ -107,7 +107,7 @@ func (g *guard) gitAlias(setting string) {
 // inOwnRepository reports whether git would not find a repository that reaches beyond the project.
 func (g *guard) inOwnRepository() bool {
 	for dir := g.dir; ; dir = filepath.Dir(dir) {
-		if exists(dir + "/.git") {
+		if tools.Exists(dir + "/.git") {
 			return tools.Within(g.workspace.Project, dir)
 		}
 		if dir == "/" {
@@ -179,13 +179,13 @@ func (g *guard) gitLoss(sub string, args []arg) string {
 		}
 	case "reset":
 		discards = option("", "hard merge keep") || !has("--") && slices.ContainsFunc(args, func(a arg) bool {
-			return !strings.HasPrefix(a.text, "-") && a.text != "HEAD" && !exists(g.resolve(a.text))
+			return !strings.HasPrefix(a.text, "-") && a.text != "HEAD" && !tools.Exists(g.resolve(a.text))
 		})
 	case "clean":
 		discards = !hasOption(texts, "n", "dry-run") || hasOption(texts, "e", "no-dry-run")
 	case "checkout":
 		discards = has("--") || option("fBp", "force patch ours theirs pathspec-from-file") || !has("-b") && slices.ContainsFunc(args, func(a arg) bool {
-			return exists(g.resolve(a.text)) || strings.ContainsAny(a.text, "*:")
+			return tools.Exists(g.resolve(a.text)) || strings.ContainsAny(a.text, "*:")
 		})
 	case "restore":
 		discards = !hasOption(texts, "S", "staged") || option("W", "worktree")

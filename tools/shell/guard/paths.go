@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,18 +36,13 @@ func (g *guard) viaProcess(path string) bool {
 	return !filepath.IsLocal(path) && slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return name == "proc" || name == "fd" })
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // holdsSecret reports whether a path is a secret or, for a command that descends, lies above one.
 func (g *guard) holdsSecret(path string, descends bool) bool {
 	if tools.WithinAny(g.workspace.Secret, path) && g.workspace.ReadNeed(path) == tools.Never {
 		g.warn("It names a place that holds credentials.")
 		return true
 	}
-	return descends && slices.ContainsFunc(g.workspace.Secret, func(s string) bool { return tools.Within(path, s) && exists(s) })
+	return descends && slices.ContainsFunc(g.workspace.Secret, func(s string) bool { return tools.Within(path, s) && tools.Exists(s) })
 }
 
 // check returns the furthest reach among paths that are read.
@@ -99,11 +93,11 @@ func (g *guard) names(args []arg) (secret bool) {
 		}
 		path := g.resolve(text)
 		secret = g.holdsSecret(path, false) || secret
-		if !strings.Contains(text, " ") || exists(path) {
+		if !strings.Contains(text, " ") || tools.Exists(path) {
 			g.noteGit(path)
 		}
 		if tools.Within(g.workspace.Project, path) && path != g.workspace.Project && len(g.verdict.Named) < maxNamed &&
-			exists(path) && !slices.Contains(g.verdict.Named, path) {
+			tools.Exists(path) && !slices.Contains(g.verdict.Named, path) {
 			g.verdict.Named = append(g.verdict.Named, path)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"homecode/tools"
 )
 
 // reader describes a program that only reads, unless it is given certain options.
@@ -198,7 +200,7 @@ func (r reader) split(text string) (flags, option, value string, takesNext bool)
 
 // existing returns the text as a path if it names something.
 func (g *guard) existing(text string) []arg {
-	if text != "" && exists(g.resolve(text)) {
+	if text != "" && tools.Exists(g.resolve(text)) {
 		return []arg{sure(text)}
 	}
 	return nil
