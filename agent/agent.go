@@ -77,6 +77,8 @@ type Input struct {
 	Text string
 	// Context goes before them: attached files and notes from the program.
 	Context string
+	// Admitted, if set, is called once the message is in the conversation. One that is too long never is.
+	Admitted func()
 }
 
 // Ending is how a turn ended.

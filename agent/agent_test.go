@@ -275,6 +275,28 @@ func TestOverflowCompactsAndGoesOn(t *testing.T) {
 	contains(t, r.trace(), "Notice")
 }
 
+func TestAnOverflowWithoutFiguresLeavesAUsableWindow(t *testing.T) {
+	refusal := Reply{Status: http.StatusBadRequest, Text: "that is over the maximum context length"}
+	r := newRig(t, Call("flood", "text", "a"), refusal, Say("notes"), Say("Done."))
+	r.turn("go", agent.Finished)
+	if limit := r.last().MaxTokens; limit < 1000 {
+		t.Errorf("the reply was left %d tokens", limit)
+	}
+}
+
+func TestNoticesFollowTheText(t *testing.T) {
+	r := newRig(t, Reply{Text: "A long story", CutOff: true})
+	r.turn("go", agent.Finished)
+	equal(t, r.trace(), "Text Notice Done")
+}
+
+func TestACutOffCallIsReportedAfterABotchedOne(t *testing.T) {
+	calls := []chat.Call{Call("echo", "text", "1").Calls[0], Call("echo").Calls[0], {Name: "echo", Arguments: `{"te`}}
+	r := newRig(t, Reply{Calls: calls, CutOff: true}, Say("Done."))
+	r.turn("go", agent.Finished)
+	contains(t, r.last().Last(), "cut off")
+}
+
 func TestWhatCannotFitIsRefused(t *testing.T) {
 	r := newRig(t, Say("Hi."))
 	r.model.SetWindow(4096)

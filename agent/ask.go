@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"homecode/agent/history"
 	"homecode/agent/repair"
 	"homecode/llama/chat"
 )
@@ -34,7 +33,7 @@ func (t *turn) ask(ctx context.Context, mustAnswer bool) (repair.Reading, error)
 		var rambled rambling
 		switch {
 		case err == nil:
-			return t.read(ctx, reply), nil
+			return repair.Read(ctx, reply, t.Tools), nil
 		case ctx.Err() != nil:
 			t.keepInterrupted(reply)
 			return repair.Reading{}, ctx.Err()
@@ -98,19 +97,8 @@ func (t *turn) stream(ctx context.Context, request chat.Request, emit func(chat.
 	return reply, err
 }
 
-func (t *turn) read(ctx context.Context, reply chat.Reply) repair.Reading {
-	reading := repair.Read(ctx, reply, t.Tools)
-	if reply.CutOff && reading.Fault == repair.None && len(reading.Calls) == 0 {
-		t.Emit(Notice{Text: "The reply reached its token cap. Say \"go on\" for the rest."})
-	}
-	return reading
-}
-
 // keepInterrupted keeps the words that the user saw, but no part of a call.
 func (t *turn) keepInterrupted(reply chat.Reply) {
 	reply.Calls, reply.CutOff = nil, true
-	if text := strings.TrimSpace(repair.Read(context.Background(), reply, t.Tools).Text); text != "" {
-		t.add(history.Entry{Message: chat.Message{Role: chat.Assistant, Content: text}})
-		t.Emit(Text{Text: text})
-	}
+	t.keep(repair.Reading{Text: strings.TrimSpace(repair.Read(context.Background(), reply, t.Tools).Text)})
 }

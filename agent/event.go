@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"context"
+	"errors"
+
 	"homecode/llama/chat"
 	"homecode/tools"
 )
@@ -53,6 +56,14 @@ type (
 		Detail string
 	}
 )
+
+// Stopped returns the Done of work that an error ended. A cancellation is an interrupt.
+func Stopped(err error) Done {
+	if errors.Is(err, context.Canceled) {
+		return Done{Reason: Interrupted}
+	}
+	return Done{Reason: Error, Detail: err.Error()}
+}
 
 func (Delta) event()      {}
 func (Text) event()       {}

@@ -53,7 +53,7 @@ func (a *Agent) Turn(ctx context.Context, input Input) Ending {
 	case ctx.Err() != nil:
 		done = Done{Reason: Interrupted}
 	case err != nil:
-		done = Done{Reason: Error, Detail: err.Error()}
+		done = Stopped(err)
 	case t.unattended:
 		done = Done{Reason: Declined, Detail: "A call needed approval, and there was nobody to ask."}
 	}
@@ -105,6 +105,9 @@ func (t *turn) open(ctx context.Context, input Input) (err error) {
 		}
 	}
 	t.add(entry)
+	if input.Admitted != nil {
+		input.Admitted()
+	}
 	return err
 }
 
@@ -125,12 +128,18 @@ func (t *turn) keep(reading repair.Reading) {
 	for _, call := range reading.Calls {
 		message.Calls = append(message.Calls, call.Call)
 	}
-	if message.Content != "" || message.Calls != nil {
-		t.add(history.Entry{Message: message})
+	if message.Content == "" && message.Calls == nil {
+		return
 	}
+	err := t.History.Add(history.Entry{Message: message})
+	// Notices follow the text: before it, they would void its Deltas, and it would be shown twice.
 	if text := strings.TrimSpace(reading.Text); text != "" {
 		t.answer = text
 		t.Emit(Text{Text: text})
+	}
+	t.noteSave(err)
+	if reading.Capped {
+		t.Emit(Notice{Text: "The reply reached its token cap. Say \"go on\" for the rest."})
 	}
 }
 

@@ -77,8 +77,8 @@ func (m *meter) ceiling(bytes int) int {
 
 // overflowed learns from a request that the server refused as too long.
 func (m *meter) overflowed(request chat.Request, toldWindow int, err error) {
-	m.bytes = weigh(request)
-	m.tokens = m.estimate(m.bytes)
+	bytes := weigh(request)
+	m.bytes, m.tokens = bytes, m.estimate(bytes)
 	m.window, m.toldWindow = m.tokens, toldWindow
 	var refusal *chat.ServerError
 	if errors.As(err, &refusal) {

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -86,19 +87,23 @@ func TestASecondHomecodeGoesOnInACopy(t *testing.T) {
 }
 
 func TestWhatCouldNotBeWrittenIsWrittenLater(t *testing.T) {
-	blocked := filepath.Join(t.TempDir(), "store")
-	if err := os.WriteFile(blocked, nil, 0o600); err != nil {
-		t.Fatal(err)
+	for want, later := range map[string]func(*history.Conversation) error{
+		"u:one a:(stopped u:two": func(c *history.Conversation) error { say(t, c, "two"); return nil },
+		"u:one":                  (*history.Conversation).Close,
+	} {
+		blocked := filepath.Join(t.TempDir(), "store")
+		if err := os.WriteFile(blocked, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		conversation := history.Store(blocked).Create()
+		if conversation.Add(history.Entry{Message: chat.Message{Role: chat.User, Content: "one"}}) == nil {
+			t.Fatal("saving into a file worked")
+		}
+		if err := errors.Join(os.Remove(blocked), later(conversation)); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, must(history.Store(blocked).Open(conversation.ID())), want)
 	}
-	conversation := history.Store(blocked).Create()
-	if conversation.Add(history.Entry{Message: chat.Message{Role: chat.User, Content: "one"}}) == nil {
-		t.Fatal("saving into a file worked")
-	}
-	if err := os.Remove(blocked); err != nil {
-		t.Fatal(err)
-	}
-	say(t, conversation, "two")
-	expect(t, must(history.Store(blocked).Open(conversation.ID())), "u:one a:(stopped u:two")
 }
 
 func TestRefusals(t *testing.T) {

@@ -161,6 +161,8 @@ type file struct {
 	// size is the end of the last whole line. Whatever follows it is torn.
 	size    int64
 	pending bytes.Buffer
+	// behind means that the last write failed.
+	behind bool
 }
 
 func lock(handle *os.File) error {
@@ -178,7 +180,9 @@ func (f *file) write(next record) error {
 		return nil
 	}
 	f.queue(next)
-	return f.flush()
+	err := f.flush()
+	f.behind = err != nil
+	return err
 }
 
 func (f *file) flush() error {
@@ -206,13 +210,12 @@ func (f *file) open() (err error) {
 	return lock(f.handle)
 }
 
-func (f *file) close() error {
-	if f == nil || f.handle == nil {
-		return nil
-	}
-	var err error
-	if f.pending.Len() > 0 {
+func (f *file) close() (err error) {
+	if f != nil && f.behind {
 		err = f.flush()
+	}
+	if f == nil || f.handle == nil {
+		return err
 	}
 	return errors.Join(err, f.handle.Close())
 }

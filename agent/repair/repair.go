@@ -38,6 +38,8 @@ type Reading struct {
 	Fault           Fault
 	// Nudge tells the model of a fault that belongs to no call in Calls.
 	Nudge string
+	// Capped marks an answer that the token cap cut short.
+	Capped bool
 }
 
 // Call is a call in the form that the conversation keeps: well-formed, and
@@ -115,9 +117,11 @@ func (r *Reading) judge(err error, cutOff bool, box *tools.Box) {
 		r.Fault, r.Nudge, r.Text = Empty, "Your reply was empty. Make a tool call, or give your answer.", ""
 	case slices.ContainsFunc(r.Calls, func(call Call) bool { return call.Problem != "" }):
 		r.Fault = Botched
+	default:
+		r.Capped = cutOff && len(r.Calls) == 0
 	}
-	if len(r.Calls) > 0 && !r.Usable() && r.Nudge != "" { // results are all that may follow calls
-		r.Calls[len(r.Calls)-1].Problem += "\n" + r.Nudge
+	if last := len(r.Calls) - 1; last >= 0 && r.Calls[last].Problem != "" && r.Nudge != "" { // results are all that may follow calls
+		r.Calls[last].Problem += "\n" + r.Nudge
 		r.Nudge = ""
 	}
 }
