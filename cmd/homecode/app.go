@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"homecode/cmd/internal/config"
 	"homecode/cmd/internal/launch"
 	"homecode/cmd/internal/plain"
-	"homecode/cmd/internal/ui"
 	"homecode/cmd/internal/workbench"
 	"homecode/personas"
 	"homecode/tools"
@@ -141,15 +139,4 @@ func (a *app) benchOptions(unattended bool) workbench.Options {
 		Config: a.config, Dir: a.dir, Environ: os.Environ(), Helper: []string{a.self, sandboxCommand}, Version: version,
 		Allowed: a.grants, Bypass: a.bypass, NoSandbox: a.noSandbox, Unattended: unattended,
 	}
-}
-
-// print gives a command's result: the value under --json, else the text.
-func (a *app) print(value any, text string) error {
-	if a.json {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
-	}
-	a.lines.Print(ui.Plain, text)
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -99,15 +98,4 @@ func describePlan(plan catalog.Plan, saved bool) string {
 	}
 	parts = append(parts, settings.CacheType+" cache", ui.Size(plan.Memory.RAM)+" of RAM", fmt.Sprintf("temperature %g", settings.Sampling.Temperature))
 	return strings.Join(parts, ", ") + map[bool]string{true: " (saved)", false: " (not tried yet)"}[saved]
-}
-
-// table aligns rows in columns.
-func table(rows [][]string) string {
-	var text strings.Builder
-	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(writer, strings.Join(row, "\t"))
-	}
-	_ = writer.Flush() // a Builder never fails
-	return text.String()
 }

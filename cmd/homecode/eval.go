@@ -23,6 +23,7 @@ import (
 	"homecode/cmd/internal/plain"
 	"homecode/cmd/internal/ui"
 	"homecode/cmd/internal/workbench"
+	"homecode/personas"
 	"homecode/tools"
 	"homecode/tools/shell"
 )
@@ -158,7 +159,7 @@ func (a *app) newRunner(flags evalFlags) (*eval.Runner, error) {
 	}
 	return &eval.Runner{
 		Shell:     shell.Options{Workspace: workspace, Environ: options.Environ, Timeout: a.config.CommandTimeout, Sandbox: !a.noSandbox, Helper: options.Helper},
-		Installed: func(program string) bool { _, err := locate(program); return err == nil },
+		Installed: workbench.Installed,
 		TimeLimit: flags.timeLimit, Store: filepath.Join(a.config.Paths.State, "eval"),
 	}, a.config.Paths.CreatePrivate()
 }
@@ -180,7 +181,7 @@ func (a *app) ownSolver(backend agent.Backend, without []string) eval.Solver {
 		site.Journal = bench.Journal
 		bench.Workspace, bench.Shell = site.Workspace, shell.New(site.Options)
 		defer bench.Shell.Close()
-		worker, err := bench.Hire("chat", backend)
+		worker, err := bench.Hire(personas.Chat, backend)
 		if err != nil {
 			return eval.Attempt{}, err
 		}

@@ -167,9 +167,9 @@ func TestModelsCommands(t *testing.T) {
 func TestDoctorReportsDamagedFiles(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.write("~/.config/homecode/config.toml", "modelname = 'x'\n")
+	u.write("~/.config/homecode/config.toml", "engine_colour = 'x'\n")
 	u.write("~/.local/state/homecode/plan.json", "{")
 	found := decoded[checkup](u.run("doctor", "--json").expect(1))
-	contains(t, strings.Join(found.Problems, "\n"), "modelname", "plan.json", "Delete that file")
+	contains(t, strings.Join(found.Problems, "\n"), "engine_colour", "plan.json", "Delete that file")
 	equal(t, found.Machine.Cores > 0, true)
 }

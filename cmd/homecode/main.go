@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"homecode/agent"
 	"homecode/cmd/internal/plain"
@@ -51,6 +52,10 @@ const (
 	sandboxCommand = "__sandbox"
 )
 
+// tidyTime is how long after a signal further ones are ignored. Then the next
+// kills homecode, which may be stuck where no context reaches, as on a full pipe.
+const tidyTime = 3 * time.Second
+
 // usageError is a mistake on the command line.
 type usageError struct{ error }
 
@@ -87,6 +92,7 @@ func run(args []string) error {
 	if len(args) > 0 && args[0] == keeperCommand {
 		return llama.Keep(ctx)
 	}
+	context.AfterFunc(ctx, func() { time.AfterFunc(tidyTime, stop) })
 	root := newRoot(&app{})
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)

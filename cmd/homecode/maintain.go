@@ -8,12 +8,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/spf13/cobra"
-
-	"homecode/cmd/internal/workbench"
 	"homecode/install"
 	"homecode/llama/chat"
-	"homecode/tools/undo"
 )
 
 // upgrade is --install and --update.
@@ -55,26 +51,4 @@ func (a *app) scan(ctx context.Context) error {
 		lines = append(lines, "Use one with: homecode --api "+found[0].URL)
 	}
 	return a.print(found, strings.Join(lines, "\n"))
-}
-
-func (a *app) undoCommands() []*cobra.Command {
-	command := func(name, short string, step func(*undo.Log, context.Context) (undo.Report, error)) *cobra.Command {
-		return &cobra.Command{Use: name, Short: short, Args: takes(cobra.NoArgs),
-			RunE: a.loaded(func(command *cobra.Command, _ []string) error {
-				bench := workbench.Open(a.benchOptions(true), a.lines)
-				defer bench.Close()
-				report, err := step(bench.Journal, command.Context())
-				if err != nil {
-					return err
-				}
-				if err := a.print(report, report.String()); err != nil || len(report.Clashes) == 0 {
-					return err
-				}
-				return exitStatus(exitFailed)
-			})}
-	}
-	return []*cobra.Command{
-		command("undo", "Take back the last turn's changes in this project", (*undo.Log).Undo),
-		command("redo", "Put back what undo took", (*undo.Log).Redo),
-	}
 }

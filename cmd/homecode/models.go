@@ -70,13 +70,6 @@ func (a *app) listModels(command *cobra.Command, _ []string) error {
 	return a.print(listed, fmt.Sprintf("%s\n* %s: %s", table(rows), chosen.Model.Name, why))
 }
 
-func when(holds bool, text string) string {
-	if holds {
-		return text
-	}
-	return ""
-}
-
 func (a *app) pullModel(command *cobra.Command, args []string) error {
 	model, file, err := a.setup().Pull(command.Context(), cmp.Or(args...))
 	if err != nil {

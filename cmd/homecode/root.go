@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"homecode/personas"
 )
 
 // pickConversation is what --resume holds when it is given no id.
@@ -60,7 +62,7 @@ func newRoot(a *app) *cobra.Command {
 
 	flags := root.Flags()
 	flags.StringVarP(&own.task, "prompt", "p", "", "do one task and exit; piped input is added to `TEXT`")
-	flags.StringVar(&own.role, "role", "chat", "work as the role of this `NAME`")
+	flags.StringVar(&own.role, "role", personas.Chat, "work as the role of this `NAME`")
 	flags.StringVar(&a.persona, "persona", "", "speak as the persona of this `NAME`")
 	flags.BoolVarP(&own.resumeLast, "continue", "c", false, "go on with this project's last conversation")
 	flags.StringVar(&own.resume, "resume", "", "go on with the conversation of this `ID`, or pick one")
@@ -70,10 +72,8 @@ func newRoot(a *app) *cobra.Command {
 	flags.BoolVar(&own.scan, "scan", false, "list the model servers that run on this machine, then exit")
 	a.declare(root.PersistentFlags())
 
-	root.AddCommand(a.doctorCommand(), a.evalCommand(), a.modelsCommand(), a.serverCommand(), a.lisaCommand())
-	root.AddCommand(a.roomCommand())
+	root.AddCommand(a.doctorCommand(), a.evalCommand(), a.modelsCommand(), a.serverCommand(), a.lisaCommand(), a.roomCommand(), manualCommand())
 	root.AddCommand(a.undoCommands()...)
-	root.AddCommand(manualCommand())
 	return root
 }
 

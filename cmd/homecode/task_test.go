@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"homecode/llama/chat"
 	. "homecode/llama/chat/chattest" //nolint:revive // scripts read better without the prefix
@@ -175,6 +176,53 @@ func TestExitStatuses(t *testing.T) {
 	_ = command.Process.Signal(syscall.SIGINT)
 	_ = command.Wait()
 	equal(t, command.ProcessState.ExitCode(), exitInterrupted)
+}
+
+func TestAnInterruptBeforeTheTurnEndsTheEvents(t *testing.T) {
+	u := newUser(t)
+	u.withModel()
+	var stdout strings.Builder
+	command := u.command("-p", "go", "--json")
+	command.Stdout = &stdout
+	stdin, err := command.StdinPipe()
+	check(t, err)
+	check(t, command.Start())
+	_, err = stdin.Write(make([]byte, 2<<20)) // more than a pipe holds, so homecode is reading
+	check(t, err)
+	check(t, command.Process.Signal(syscall.SIGINT))
+	_ = command.Wait()
+	equal(t, command.ProcessState.ExitCode(), exitInterrupted)
+	contains(t, stdout.String(), `"reason":"interrupted"`)
+}
+
+func TestSignalsEndARunThatIsStuckOnAFullPipe(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("~/.llama/llama.log", strings.Repeat("\x01", logTail)) // as JSON, more than a pipe holds
+	command := u.command("server", "logs", "--json")
+	stdout, err := command.StdoutPipe()
+	check(t, err)
+	check(t, command.Start())
+	_, err = stdout.Read(make([]byte, 1))
+	check(t, err)
+	defer time.AfterFunc(time.Minute, func() { _ = command.Process.Kill() }).Stop()
+	go func() {
+		for command.Process.Signal(syscall.SIGTERM) == nil {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
+	_ = command.Wait()
+	equal(t, command.ProcessState.Sys().(syscall.WaitStatus).Signal(), syscall.SIGTERM)
+}
+
+func TestARefusedMessageUsesNothingUp(t *testing.T) {
+	u := newUser(t)
+	u.write("add.go", addSource)
+	model := u.withModel(Call("write_file", "path", "add.go", "content", "package demo\n"), Say("Done."))
+	model.SetWindow(4096)
+	u.pipe("!echo mine-$((6*7))\n@add.go "+strings.Repeat("log line ", 5000)+"\ngo\n", "--allow", "write_file").expect(exitFailed, "too long")
+	contains(t, model.Requests()[0].Last(), "mine-42")
+	equal(t, u.read("add.go"), addSource) // the model never saw it
 }
 
 func TestControlTokensInAFileStayTextAndEditable(t *testing.T) {

@@ -47,9 +47,7 @@ func (v *View) commands() []command {
 	}
 }
 
-func (v *View) command(line string) error {
-	name := strings.Fields(line)[0]
-	argument := strings.TrimSpace(line[len(name):])
+func (v *View) command(name, argument string) error {
 	for _, c := range v.commands() {
 		switch {
 		case !strings.EqualFold(name, c.name) && !strings.EqualFold(name, c.alias):

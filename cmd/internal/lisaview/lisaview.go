@@ -80,8 +80,9 @@ func (v *View) show(event lisa.Event) {
 type handler struct{ *View }
 
 func (h handler) Submit(ctx context.Context, line string) error {
-	if line = strings.TrimSpace(line); strings.HasPrefix(line, "/") {
-		return h.command(line)
+	line = strings.TrimSpace(line)
+	if name, argument, isCommand := ui.SplitCommand(line); isCommand {
+		return h.command("/"+name, argument)
 	}
 	return h.lisa.Talk(ctx, line)
 }

@@ -10,17 +10,20 @@ import (
 	"homecode/tools"
 )
 
-// encode writes an event's public form, if it has one.
-func (s *Screen) encode(event agent.Event) {
-	object := public(event)
-	if object == nil {
-		return
-	}
+// Encode writes a value as one line of JSON, and returns what Flush would.
+func (s *Screen) Encode(value any) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.encode(value)
+	return s.failure
+}
+
+func (s *Screen) encode(value any) {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(object); err != nil {
-		s.failure = fmt.Errorf("encode an event: %w", err)
+	if err := encoder.Encode(value); err != nil {
+		s.failure = fmt.Errorf("encode the output: %w", err)
 		return
 	}
 	// JSON allows DEL and the C1 controls unescaped, but a terminal obeys them.
@@ -35,6 +38,7 @@ func (s *Screen) encode(event agent.Event) {
 	s.result(escaped.String())
 }
 
+// public returns an event's form in the stream, or nil if it has none.
 func public(event agent.Event) any {
 	type text struct {
 		Type string `json:"type"`

@@ -16,6 +16,9 @@ import (
 	"homecode/tools"
 )
 
+// maxSummary is how many characters of a call or a nudge are shown.
+const maxSummary = 200
+
 // Options says where a Screen writes and reads.
 type Options struct {
 	// Out gets replies and results, and Err all else.
@@ -74,10 +77,10 @@ func (s *Screen) Show(event agent.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.endStream()
-	if s.options.JSON {
-		s.encode(event)
-	} else {
+	if !s.options.JSON {
 		s.describe(event)
+	} else if object := public(event); object != nil {
+		s.encode(object)
 	}
 	switch event := event.(type) {
 	case agent.Notice:
@@ -103,11 +106,7 @@ func (s *Screen) describe(event agent.Event) {
 	case agent.ToolCall:
 		s.subject = event.Subject
 	case agent.ToolResult:
-		line := ui.Mark(event.Status).Text + " " + shorten(event.Name+" "+s.subject)
-		if event.Status == tools.Declined || event.Status == tools.Forbidden {
-			line += " (" + string(event.Status) + ")"
-		}
-		s.write(ui.Notice, line)
+		s.write(ui.Notice, ui.Mark(event.Status).Text+" "+ui.Shorten(event.Name+" "+s.subject, maxSummary)+ui.Refusal(event.Status))
 		if event.Status != tools.OK {
 			for _, line := range ui.Excerpt(event) {
 				s.write(ui.Notice, "  "+line)
@@ -115,17 +114,8 @@ func (s *Screen) describe(event agent.Event) {
 		}
 		s.subject = ""
 	case agent.Nudge:
-		s.write(ui.Notice, "↻ "+shorten(event.Text))
+		s.write(ui.Notice, "↻ "+ui.Shorten(event.Text, maxSummary))
 	}
-}
-
-func shorten(text string) string {
-	const most = 200
-	runes := []rune(ui.OneLine(text))
-	if len(runes) > most {
-		return string(runes[:most]) + "…"
-	}
-	return string(runes)
 }
 
 // Print implements ui.Screen.

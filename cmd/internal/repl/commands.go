@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"homecode/cmd/internal/ui"
 	"homecode/tools"
@@ -61,21 +60,6 @@ func (r *REPL) commands() []command {
 	}...)
 }
 
-// cutWord parts a text's first word from the rest.
-func cutWord(text string) (word, rest string) {
-	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
-		return text[:end], strings.TrimSpace(text[end:])
-	}
-	return text, ""
-}
-
-// splitCommand tells a /command from a message that starts with a path.
-func splitCommand(line string) (name, argument string, isCommand bool) {
-	word, argument := cutWord(line)
-	name, isCommand = strings.CutPrefix(strings.ToLower(word), "/")
-	return name, argument, isCommand && !strings.ContainsAny(name, "/.*")
-}
-
 func (r *REPL) find(name string) (command, bool) {
 	commands := r.commands()
 	if i := slices.IndexFunc(commands, func(c command) bool { return slices.Contains(c.names, name) }); i >= 0 {
@@ -103,7 +87,7 @@ func (r *REPL) runCommand(ctx context.Context, name, argument string) error {
 }
 
 func (r *REPL) completeCommand(input, word string) []ui.Completion {
-	name, _, isCommand := splitCommand(input)
+	name, _, isCommand := ui.SplitCommand(input)
 	if !isCommand {
 		return nil
 	}

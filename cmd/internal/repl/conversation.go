@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,7 @@ const (
 		"Give the command that runs its tests on a line of its own, as `check: COMMAND`. State only what you have seen."
 )
 
-// ErrNoConversation means that there is nothing to resume.
-var ErrNoConversation = errors.New("this project has no earlier conversation")
+var errNoConversation = errors.New("this project has no earlier conversation")
 
 func (r *REPL) startNew(context.Context, string) error {
 	r.saveCache()
@@ -41,7 +41,7 @@ func (r *REPL) startNew(context.Context, string) error {
 func (r *REPL) Continue(ctx context.Context) error {
 	stored, err := r.worker.Conversations.List()
 	if err != nil || len(stored) == 0 {
-		return errors.Join(err, ErrNoConversation)
+		return cmp.Or(err, errNoConversation)
 	}
 	return r.Resume(ctx, stored[0].ID)
 }
@@ -89,7 +89,7 @@ func (r *REPL) chooseConversation(ctx context.Context) (string, error) {
 		}
 	}
 	if ids == nil {
-		return "", ErrNoConversation
+		return "", errNoConversation
 	}
 	chosen, err := r.screen.Choose(ctx, "Which conversation?", options)
 	if errors.Is(err, ui.ErrNoTerminal) {

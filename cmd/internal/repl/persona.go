@@ -37,11 +37,11 @@ func (r *REPL) persona(ctx context.Context, argument string) error {
 		return err
 	}
 	voice := r.bench.Voice
-	action, rest := cutWord(argument)
+	action, rest := ui.CutWord(argument)
 	if action = strings.ToLower(action); rest == "" && action != "" && !slices.Contains(personaActions(), action) {
 		action, rest = "load", action
 	}
-	name, rest := cutWord(rest)
+	name, rest := ui.CutWord(rest)
 	switch {
 	case action == "" || action == "list":
 		r.screen.Print(ui.Plain, voice.Overview())

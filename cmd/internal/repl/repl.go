@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -76,7 +75,7 @@ func (r *REPL) Submit(ctx context.Context, line string) error {
 		if command, isShell := strings.CutPrefix(trimmed, "!"); isShell {
 			return r.runShell(ctx, command)
 		}
-		if name, argument, isCommand := splitCommand(trimmed); isCommand {
+		if name, argument, isCommand := ui.SplitCommand(trimmed); isCommand {
 			return r.runCommand(ctx, name, argument)
 		}
 		r.Send(ctx, line)
@@ -105,7 +104,7 @@ func (r *REPL) Steer(line string) bool { return !isControl(line) && r.worker.Ste
 
 func isControl(line string) bool {
 	line = strings.TrimSpace(line)
-	_, _, isCommand := splitCommand(line)
+	_, _, isCommand := ui.SplitCommand(line)
 	return isCommand || strings.HasPrefix(line, "!")
 }
 
@@ -198,21 +197,4 @@ func (r *REPL) show(event agent.Event) {
 	}
 }
 
-func (r *REPL) showStatus() {
-	settings, known := r.bench.Config, r.server.Known()
-	status := ui.Status{
-		Model: known.Model, Window: known.Window, Used: r.worker.Used(), Persona: r.worker.Role.Name,
-		MaxTokens: r.maxTokens(), Thoughts: settings.Thoughts, Timings: settings.Timings,
-	}
-	if r.worker.Role.Voice {
-		status.Persona = r.bench.Voice.Name()
-	}
-	r.screen.Status(status)
-}
-
-func (r *REPL) maxTokens() string {
-	if r.worker.MaxTokens == 0 {
-		return "auto"
-	}
-	return strconv.Itoa(r.worker.MaxTokens)
-}
+func (r *REPL) showStatus() { r.screen.Status(r.worker.Status(r.server.Known())) }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"homecode/agent/check"
 	"homecode/cmd/internal/config"
 	"homecode/cmd/internal/ui"
 	"homecode/cmd/internal/workbench"
@@ -55,12 +56,12 @@ func (r *REPL) think(_ context.Context, argument string) error {
 }
 
 func (r *REPL) setMaxTokens(_ context.Context, argument string) error {
-	limit, err := config.ParseMaxTokens(cmp.Or(argument, r.maxTokens()))
+	limit, err := config.ParseMaxTokens(cmp.Or(argument, r.worker.Cap()))
 	if err != nil {
 		return err
 	}
 	r.worker.MaxTokens = limit
-	r.screen.Print(ui.Notice, "max-tokens: "+r.maxTokens())
+	r.screen.Print(ui.Notice, "max-tokens: "+r.worker.Cap())
 	switch {
 	case argument == "":
 		return nil
@@ -77,8 +78,8 @@ func (r *REPL) setCheck(_ context.Context, argument string) error {
 	if argument != "" {
 		if strings.EqualFold(argument, "auto") {
 			argument = ""
-		} else if strings.EqualFold(argument, "off") {
-			argument = "off"
+		} else if strings.EqualFold(argument, check.Off) {
+			argument = check.Off
 		}
 		if err := errors.Join(r.bench.SaveCheck(argument), r.worker.ReadProject()); err != nil {
 			return err
@@ -106,7 +107,7 @@ func (r *REPL) permissions(_ context.Context, argument string) error {
 		r.listGrants(grants)
 		return nil
 	}
-	action, which := cutWord(strings.ToLower(argument))
+	action, which := ui.CutWord(strings.ToLower(argument))
 	number, err := strconv.Atoi(which)
 	switch {
 	case action == "revoke" && which == "all":

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"homecode/agent"
@@ -19,9 +18,9 @@ import (
 )
 
 const (
-	// maxRows is how many todos the panel shows, and maxRowBytes how much of each.
-	maxRows, maxRowBytes = 8, 90
-	hint                 = "Type a note for the next turn. Esc or /stop stops after this one."
+	// maxRows is how many todos the panel shows, and maxRowLength how many characters of each.
+	maxRows, maxRowLength = 8, 90
+	hint                  = "Type a note for the next turn. Esc or /stop stops after this one."
 )
 
 // View is a room on a screen.
@@ -123,7 +122,7 @@ func (v *View) stop() {
 func (v *View) starting(turn room.Turn, worker *workbench.Worker) {
 	v.turn, v.worker = turn, worker
 	if !turn.Again {
-		v.bench.Screen.Print(ui.Accent, fmt.Sprintf("── %s, %s", turn.Role, shorten(turn.Label)))
+		v.bench.Screen.Print(ui.Accent, fmt.Sprintf("── %s, %s", turn.Role, ui.Shorten(turn.Label, maxRowLength)))
 	}
 	v.refresh()
 }
@@ -137,15 +136,7 @@ func (v *View) show(event agent.Event) {
 }
 
 func (v *View) refresh() {
-	settings, known := v.bench.Config, v.server.Known()
-	status := ui.Status{
-		Model: known.Model, Window: known.Window, Used: v.worker.Used(), Persona: v.turn.Role,
-		MaxTokens: "auto", Thoughts: settings.Thoughts, Timings: settings.Timings,
-	}
-	if settings.MaxTokens > 0 {
-		status.MaxTokens = strconv.Itoa(settings.MaxTokens)
-	}
-	v.bench.Screen.Status(status)
+	v.bench.Screen.Status(v.worker.Status(v.server.Known()))
 	if plan, err := v.bench.Board.Read(); err == nil { // the room reports a faulty board
 		v.bench.Screen.Panel(panel(plan.Todos, v.turn.Todo))
 	}
@@ -175,24 +166,17 @@ func row(todo room.Todo, current int) ui.Line {
 	if todo.ID == current && todo.Status == room.Open {
 		box, tone = ">", ui.Accent
 	}
-	return ui.Line{Tone: tone, Text: fmt.Sprintf("[%s] %d. %s", box, todo.ID, shorten(todo.Description))}
-}
-
-func shorten(text string) string {
-	if text = ui.OneLine(text); len(text) > maxRowBytes {
-		return tools.Head(text, maxRowBytes) + "…"
-	}
-	return text
+	return ui.Line{Tone: tone, Text: fmt.Sprintf("[%s] %d. %s", box, todo.ID, ui.Shorten(todo.Description, maxRowLength))}
 }
 
 // handler takes every line at once, since the room is always at work.
 type handler struct{ *View }
 
 func (h handler) Steer(line string) bool {
-	switch word := strings.ToLower(strings.Fields(line)[0]); {
-	case word == "/stop" || word == "/exit" || word == "/quit":
+	switch name, _, isCommand := ui.SplitCommand(strings.TrimSpace(line)); {
+	case isCommand && (name == "stop" || name == "exit" || name == "quit"):
 		h.stop()
-	case strings.HasPrefix(word, "/") && !strings.ContainsAny(word[1:], "/."):
+	case isCommand:
 		h.bench.Screen.Print(ui.Notice, "The room's one command is /stop. "+hint)
 	default:
 		if err := h.bench.Board.AddNote(line); err != nil {

@@ -200,11 +200,8 @@ func (t *transcript) callLine(mark, name, note string) string {
 }
 
 func (t *transcript) result(result agent.ToolResult) {
-	mark, note := ui.Mark(result.Status), ""
-	if result.Status == tools.Declined || result.Status == tools.Forbidden {
-		note = " (" + string(result.Status) + ")"
-	}
-	t.add(t.callLine(toneStyle(mark.Tone).Paint(mark.Text), result.Name, note))
+	mark := ui.Mark(result.Status)
+	t.add(t.callLine(toneStyle(mark.Tone).Paint(mark.Text), result.Name, ui.Refusal(result.Status)))
 	t.call = nil
 	if result.Status != tools.Declined { // that text is for the model
 		for _, line := range ui.Excerpt(result) {

@@ -58,3 +58,12 @@ func controls(r rune) bool {
 func OneLine(text string) string {
 	return strings.Join(strings.Fields(Clean(text)), " ")
 }
+
+// Shorten returns text on one line, cut after a number of characters.
+func Shorten(text string, most int) string {
+	text = OneLine(text)
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "…"
+	}
+	return text
+}

@@ -57,6 +57,14 @@ func Mark(status tools.Status) Line {
 	return Line{Failure, "✗"}
 }
 
+// Refusal is what follows a call's line if the gate stopped it.
+func Refusal(status tools.Status) string {
+	if status == tools.Declined || status == tools.Forbidden {
+		return " (" + string(status) + ")"
+	}
+	return ""
+}
+
 // Excerpt returns the few lines of a result that a person wants to see: a
 // failure's or a command's. Long output keeps its start and its end.
 func Excerpt(result agent.ToolResult) []string {

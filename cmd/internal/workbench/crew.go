@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"homecode/agent"
@@ -34,7 +33,7 @@ func (w *Workbench) HireCrew(backend agent.Backend, emit func(agent.Event)) (*Cr
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(worker.Tools.Names(), job[1]) {
+		if !worker.has(job[1]) {
 			return nil, fmt.Errorf("the role %s needs the tool %s to work in the room", job[0], job[1])
 		}
 		worker.Conversations, worker.MaxSteps = history.Store(filepath.Join(w.State, "room", "conversations")), roomSteps
@@ -59,10 +58,12 @@ func (c *Crew) Work(ctx context.Context, turn room.Turn) agent.Ending {
 	worker := c.workers[turn.Role]
 	if !turn.Again {
 		if err := worker.Begin(worker.Conversations.Create()); err != nil {
-			return agent.Ending{Done: agent.Done{Reason: agent.Error, Detail: err.Error()}}
+			return agent.Ending{Done: agent.Stopped(err)}
 		}
 		// The task opens the message, and so every digest of it too.
-		worker.Opening = func(ctx context.Context) string { return strings.TrimSpace(turn.Task + "\n\n" + worker.open(ctx)) }
+		worker.Opening = func(ctx context.Context) string {
+			return strings.TrimSpace(turn.Task + "\n\n" + worker.openingFacts(ctx))
+		}
 		worker.Note(turn.Facts)
 	}
 	if c.Starting != nil {

@@ -1,10 +1,6 @@
 package workbench
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,17 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/google/renameio/v2"
-
 	"homecode/tools"
 	"homecode/tools/textfile"
 )
 
-const (
-	// maxInstructions is more than the largest window could take, in bytes.
-	maxInstructions = 1 << 20
-	settingsVersion = 1
-)
+// maxInstructions is more than the largest window could take, in bytes.
+const maxInstructions = 1 << 20
 
 var checkLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile("(?im)^[ \t]*(?:[-*][ \t]+)?(?:\\*\\*)?check(?:\\*\\*)?:(?:\\*\\*)?[ \t]*`?([^`\n]*[^`\\s])`?[ \t]*$")
@@ -69,44 +60,4 @@ func (w *Workbench) instructionsFile(dir string) string {
 		}
 	}
 	return ""
-}
-
-// settings holds what the user has chosen for this project alone.
-type settings struct {
-	Version int    `json:"version"`
-	Check   string `json:"check,omitempty"`
-}
-
-func (w *Workbench) settingsFile() string { return filepath.Join(w.State, "settings.json") }
-
-func (w *Workbench) settings() (settings, error) {
-	stored := settings{Version: settingsVersion}
-	data, err := os.ReadFile(w.settingsFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return stored, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &stored)
-	}
-	if err == nil && stored.Version > settingsVersion {
-		err = errors.New("it needs a newer homecode")
-	}
-	if err != nil {
-		return stored, fmt.Errorf("read %s: %w", w.settingsFile(), err)
-	}
-	return stored, nil
-}
-
-// SaveCheck stores the project's check: a command, check.Off, or "" to go back to AGENT.md and detection.
-func (w *Workbench) SaveCheck(command string) error {
-	stored, err := w.settings()
-	if err != nil {
-		return err
-	}
-	stored.Check = command
-	data, err := json.Marshal(stored)
-	if err := errors.Join(err, os.MkdirAll(w.State, 0o700)); err != nil {
-		return fmt.Errorf("save the check: %w", err)
-	}
-	return renameio.WriteFile(w.settingsFile(), data, 0o600)
 }

@@ -55,6 +55,8 @@ func (w *Workbench) everyTool() (toolset, error) {
 	return (&Worker{bench: w, workspace: w.Workspace, files: files.New(w.Workspace), shell: w.Shell}).toolset(false)
 }
 
+func (k *Worker) has(tool string) bool { return slices.Contains(k.Tools.Names(), tool) }
+
 // box grants a role the tools that it names.
 func (s toolset) box(role personas.Role) *tools.Box {
 	var declared, others []tools.Tool

@@ -3,11 +3,11 @@ package workbench
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 	"homecode/agent/history"
 	"homecode/cmd/internal/config"
 	"homecode/cmd/internal/ui"
+	"homecode/llama/chat"
 	"homecode/personas"
 	"homecode/tools"
 	"homecode/tools/files"
@@ -83,7 +84,7 @@ func (w *Workbench) hire(roleName string, backend agent.Backend, inRoom bool) (*
 		return nil, err
 	}
 	worker.Agent = &agent.Agent{
-		Backend: backend, Tools: set.box(role), Gate: w.Gate, Emit: w.Show, Opening: worker.open, Forgot: worker.files.Forget,
+		Backend: backend, Tools: set.box(role), Gate: w.Gate, Emit: w.Show, Opening: worker.openingFacts, Forgot: worker.files.Forget,
 		Think: Budget(w.Config.Think), MaxTokens: w.Config.MaxTokens, NoAutoCompact: !w.Config.AutoCompact,
 	}
 	return worker, worker.Begin(worker.Conversations.Create())
@@ -91,6 +92,9 @@ func (w *Workbench) hire(roleName string, backend agent.Backend, inRoom bool) (*
 
 // CheckGrants refuses a grant for a tool that does not exist, which would silently allow nothing.
 func (w *Workbench) CheckGrants() error {
+	if len(w.Allowed) == 0 {
+		return nil
+	}
 	every, err := w.everyTool()
 	if err != nil {
 		return err
@@ -167,12 +171,17 @@ func (k *Worker) ReadProject() (err error) {
 	if err != nil || !k.has("bash") {
 		return err
 	}
-	k.Checker = &check.Checker{Workspace: k.workspace, Command: k.Instructions.Check, Dir: k.Instructions.CheckDir, Run: k.runCheck,
-		Installed: func(program string) bool { _, err := exec.LookPath(program); return err == nil }}
+	k.Checker = &check.Checker{Workspace: k.workspace, Command: k.Instructions.Check, Dir: k.Instructions.CheckDir, Run: k.runCheck, Installed: Installed}
 	if stored.Check != "" {
 		k.Checker.Command, k.Checker.Dir = stored.Check, k.workspace.Project
 	}
 	return nil
+}
+
+// Installed reports whether a program is on PATH.
+func Installed(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
 }
 
 // runCheck passes the gate as a call of bash, so that the same grants cover it.
@@ -187,7 +196,8 @@ func (k *Worker) runCheck(ctx context.Context, command string) tools.Result {
 	return result
 }
 
-func (k *Worker) open(ctx context.Context) string {
+// openingFacts returns what opens a conversation, and each digest of it.
+func (k *Worker) openingFacts(ctx context.Context) string {
 	if k.opening == "" || len(k.History.Entries()) > 0 {
 		k.opening = "Today is " + time.Now().Format(time.DateOnly) + "."
 		if k.Role.Reads != personas.Own {
@@ -199,6 +209,26 @@ func (k *Worker) open(ctx context.Context) string {
 		return strings.TrimSpace(k.opening + "\n\n" + k.bench.Voice.Reminder())
 	}
 	return k.opening
+}
+
+// Status returns the status line while this worker uses a server.
+func (k *Worker) Status(server chat.Info) ui.Status {
+	status := ui.Status{
+		Model: server.Model, Window: server.Window, Used: k.Used(), Persona: k.Role.Name,
+		MaxTokens: k.Cap(), Thoughts: k.bench.Config.Thoughts, Timings: k.bench.Config.Timings,
+	}
+	if k.Role.Voice {
+		status.Persona = k.bench.Voice.Name()
+	}
+	return status
+}
+
+// Cap returns the cap on a reply as the user writes it.
+func (k *Worker) Cap() string {
+	if k.MaxTokens == 0 {
+		return "auto"
+	}
+	return strconv.Itoa(k.MaxTokens)
 }
 
 // Note adds something that the model should know to the next message.
@@ -242,19 +272,18 @@ func (k *Worker) send(ctx context.Context, text, conversation, label string) age
 			strings.Join(k.Instructions.Files, " with "), tokens, server.Window)
 	}
 	if err != nil {
-		done := agent.Done{Reason: agent.Error, Detail: err.Error()}
-		if errors.Is(err, context.Canceled) {
-			done = agent.Done{Reason: agent.Interrupted}
-		}
+		done := agent.Stopped(err)
 		k.Emit(done)
 		return agent.Ending{Done: done}
 	}
 	input, attached := k.input(ctx, text, server.Window)
-	if attached.Sent(); len(attached.Names) > 0 {
-		k.Emit(agent.Notice{Text: "Attached " + strings.Join(attached.Names, ", ")})
-	}
-	if k.notes = nil; k.Role.Voice {
-		k.bench.Voice.Told()
+	input.Admitted = func() {
+		if attached.Sent(); len(attached.Names) > 0 {
+			k.Emit(agent.Notice{Text: "Attached " + strings.Join(attached.Names, ", ")})
+		}
+		if k.notes = nil; k.Role.Voice {
+			k.bench.Voice.Told()
+		}
 	}
 	defer func(emit func(agent.Event)) { k.Emit = emit }(k.Emit)
 	if k.character != nil {
