@@ -262,6 +262,21 @@ func TestLongTaskInASmallWindow(t *testing.T) {
 	}
 }
 
+func TestResultsAreSeenBesideATaskThatNearlyFillsTheWindow(t *testing.T) {
+	r := newRig(t)
+	r.model.SetWindow(8192)
+	r.model.Answer(func(request Request) Reply {
+		if !strings.Contains(request.Body, "is a line of output") && request.Choice != chat.NoCalls {
+			equal(t, request.Tokens() > 8192*3/4, true)
+			return Call("flood", "text", "this")
+		}
+		return Say("Done.")
+	})
+	r.turn(strings.Repeat("line\n", 4200), agent.Finished)
+	contains(t, r.trace(), "Notice")
+	equal(t, strings.Count(r.last().Last(), "is a line of output") > 10, true)
+}
+
 // toldTooMuch is a server that claims a larger window than it has.
 type toldTooMuch struct{ Backend }
 

@@ -36,9 +36,7 @@ func (a *Agent) Compact(ctx context.Context) (before, after int, err error) {
 	return before, after, err
 }
 
-// compact replaces all but the last step with a digest, and returns the new
-// size. If that is still too much, it keeps less and less, down to the user's
-// latest words.
+// compact replaces all but the last step with a digest, and returns the new size.
 func (t *turn) compact(ctx context.Context, used int) (int, error) {
 	entries := t.History.Entries()
 	split := lastStep(entries)
@@ -46,23 +44,10 @@ func (t *turn) compact(ctx context.Context, used int) (int, error) {
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
-	budget := t.resultLimit()
-	whole, brief := entries[split:], shorten(entries[split:], budget/4)
-	// A step that is too long even when shortened goes whole, and then the user's words have room again.
-	attempts := []struct {
-		step  []history.Entry
-		words int
-	}{{whole, budget}, {brief, budget}, {brief, budget / 2}, {nil, budget}, {nil, budget / 2}, {nil, 0}}
-	var kept []history.Entry
-	var size int
-	for _, attempt := range attempts {
-		if attempt.words == 0 {
-			summary = tools.Head(summary, budget/4)
-		}
-		kept = history.Extend(t.digest(ctx, entries[:len(entries)-len(attempt.step)], summary, attempt.words), attempt.step...)
-		if size = t.count(ctx, kept); size <= t.full() {
-			break
-		}
+	kept, size := t.fit(ctx, entries, split, summary, t.full())
+	if size > t.full() && entries[len(entries)-1].Role == chat.ToolResult {
+		// The user's words alone are too much. The model must still see its results, or it would only ask again.
+		kept, size = t.fit(ctx, entries, split, summary, (size+t.window())/2)
 	}
 	if size >= used {
 		return used, nil
@@ -73,6 +58,28 @@ func (t *turn) compact(ctx context.Context, used int) (int, error) {
 	}
 	t.Emit(Notice{Text: fmt.Sprintf("Compacted the conversation from %d to %d tokens.", used, size)})
 	return size, nil
+}
+
+// fit returns a digest with the step from split, and their size. While that is
+// over limit it keeps less and less, down to the user's latest words.
+func (t *turn) fit(ctx context.Context, entries []history.Entry, split int, summary string, limit int) (kept []history.Entry, size int) {
+	budget := t.resultLimit()
+	whole, brief := entries[split:], shorten(entries[split:], budget/4)
+	// A step that is too long even when shortened goes whole, and then the user's words have room again.
+	attempts := []struct {
+		step  []history.Entry
+		words int
+	}{{whole, budget}, {brief, budget}, {brief, budget / 2}, {nil, budget}, {nil, budget / 2}, {nil, 0}}
+	for _, attempt := range attempts {
+		if attempt.words == 0 {
+			summary = tools.Head(summary, budget/4)
+		}
+		kept = history.Extend(t.digest(ctx, entries[:len(entries)-len(attempt.step)], summary, attempt.words), attempt.step...)
+		if size = t.count(ctx, kept); size <= limit {
+			break
+		}
+	}
+	return kept, size
 }
 
 // lastStep returns where the part starts that the model has yet to answer: a
