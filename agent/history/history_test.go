@@ -18,9 +18,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func message(text string) history.Entry {
+	return history.Entry{Message: chat.Message{Role: chat.User, Content: text}, Said: []string{text}}
+}
+
 func say(t *testing.T, conversation *history.Conversation, text string) {
 	t.Helper()
-	if err := conversation.Add(history.Entry{Message: chat.Message{Role: chat.User, Content: text}, Said: []string{text}}); err != nil {
+	if err := conversation.Add(message(text)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -88,7 +92,7 @@ func TestASecondHomecodeGoesOnInACopy(t *testing.T) {
 
 func TestWhatCouldNotBeWrittenIsWrittenLater(t *testing.T) {
 	for want, later := range map[string]func(*history.Conversation) error{
-		"u:one a:(stopped u:two": func(c *history.Conversation) error { say(t, c, "two"); return nil },
+		"u:one a:(stopped u:two": func(c *history.Conversation) error { return c.Add(message("two")) },
 		"u:one":                  (*history.Conversation).Close,
 	} {
 		blocked := filepath.Join(t.TempDir(), "store")
@@ -96,7 +100,7 @@ func TestWhatCouldNotBeWrittenIsWrittenLater(t *testing.T) {
 			t.Fatal(err)
 		}
 		conversation := history.Store(blocked).Create()
-		if conversation.Add(history.Entry{Message: chat.Message{Role: chat.User, Content: "one"}}) == nil {
+		if conversation.Add(message("one")) == nil {
 			t.Fatal("saving into a file worked")
 		}
 		if err := errors.Join(os.Remove(blocked), later(conversation)); err != nil {

@@ -30,7 +30,7 @@ func TestTheGlobalIgnoreFileAndGrantsFromASubfolder(t *testing.T) {
 	model := u.withModel(Call("grep", "pattern", "needle"), Call("edit_file", "path", "a.txt", "old", "needle", "new", "pin"), Say("Done."))
 	u.run("-p", "see private.txt", "--allow", "edit_file:a.txt").expect(0)
 	equal(t, u.read("a.txt"), "pin")
-	equal(t, strings.Contains(string(model.Requests()[2].Body), "hush"), false)
+	equal(t, strings.Contains(model.Requests()[2].Body, "hush"), false)
 }
 
 func TestATestThatBecameAJobIsStillChecked(t *testing.T) {

@@ -196,8 +196,9 @@ func (h handler) Submit(_ context.Context, line string) error {
 func (handler) Draft(string) {}
 
 func (handler) Complete(input string) []ui.Completion {
-	if input == "" || !strings.HasPrefix("/stop", input) {
+	stop := ui.Completion{Word: "/stop", Hint: "Stop after this turn"}
+	if input == "" || !strings.HasPrefix(stop.Word, input) {
 		return nil
 	}
-	return []ui.Completion{{Word: "/stop", Hint: "Stop after this turn"}}
+	return []ui.Completion{stop}
 }
