@@ -114,6 +114,11 @@ func (g GPU) Weak() bool {
 	return g.Shared && named(g.Name, `\bu?hd graphics|intel\(r\) graphics \((adl|rpl)|raphael|mendocino|granite|\b610m\b`)
 }
 
+// HasUsefulGPU reports whether any GPU is worth running a model on.
+func (m Machine) HasUsefulGPU() bool {
+	return slices.ContainsFunc(m.GPUs, func(gpu GPU) bool { return !gpu.Weak() })
+}
+
 func named(name, pattern string) bool {
 	return regexp.MustCompile(pattern).MatchString(strings.ToLower(name))
 }

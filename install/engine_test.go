@@ -88,6 +88,7 @@ func TestEachMachineGetsItsBuild(t *testing.T) {
 		backend, target string
 	}{
 		{linux(""), CPU, "ubuntu-x64"},
+		{hardware.Machine{OS: "linux", Arch: "amd64", GPUs: []hardware.GPU{{Name: "UHD Graphics 620", Vendor: hardware.Intel, Shared: true}}}, CPU, "ubuntu-x64"},
 		{linux("", hardware.AMD), Vulkan, "ubuntu-vulkan-x64"},
 		{linux("12.4", hardware.NVIDIA), Vulkan, "ubuntu-vulkan-x64"},
 		{linux("12.10", hardware.NVIDIA), CUDA, "ubuntu-cuda-12.8-x64"},

@@ -114,7 +114,7 @@ func (e Engines) onPath(ctx context.Context, machine hardware.Machine) (Engine, 
 		return Engine{}, false
 	}
 	engine := Engine{Server: server, Backend: OtherGPU, Source: SourcePath}
-	if len(machine.GPUs) > 0 && e.test(ctx, engine) == nil {
+	if machine.HasUsefulGPU() && e.test(ctx, engine) == nil {
 		return engine, true
 	}
 	engine.Backend = CPU
@@ -143,7 +143,7 @@ func backends(machine hardware.Machine) []string {
 	switch {
 	case machine.OS == "darwin" && machine.Arch == "arm64":
 		return []string{Metal, CPU}
-	case machine.OS == "darwin" || len(machine.GPUs) == 0:
+	case machine.OS == "darwin" || !machine.HasUsefulGPU():
 		return []string{CPU}
 	case machine.GPUs[0].Vendor == hardware.NVIDIA && machine.CUDA != "":
 		return []string{CUDA, Vulkan, CPU}

@@ -51,7 +51,7 @@ func (s *Setup) Diagnose(ctx context.Context) Diagnosis {
 			d.LeversOff, err = binary.Broken(ctx)
 			d.Fail(err)
 		}
-		if usable(*s.probed) && !usable(d.Machine) {
+		if s.probed.HasUsefulGPU() && !d.Machine.HasUsefulGPU() {
 			d.Fail(errors.New("llama.cpp does not see the " + s.probed.GPUs[0].Name + ", so models run on the CPU. Install its Vulkan or CUDA driver, then run homecode --install"))
 		}
 	}
@@ -80,8 +80,6 @@ func (d *Diagnosis) examine(ctx context.Context, endpoint chat.Endpoint) {
 		d.Problems = append(d.Problems, problem)
 	}
 }
-
-func usable(machine hardware.Machine) bool { return len(machine.GPUs) > 0 && !machine.GPUs[0].Weak() }
 
 func (s *Setup) diagnoseModel(ctx context.Context, d *Diagnosis, engine install.Engine) {
 	ref, err := s.ChosenRef()
