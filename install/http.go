@@ -77,6 +77,8 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 		cancel(fmt.Errorf("%s sent nothing for %s", req.URL.Host, c.stall))
 	})
 	req = req.Clone(ctx)
+	// HTTP/2 would send every retry down the connection that a sleep or a change of network has killed.
+	req.Close = true
 	req.Header.Set("User-Agent", "homecode")
 	req.Header.Set("Accept-Encoding", "identity")
 	if c.token != "" && req.URL.Scheme == c.tokenHome.Scheme && req.URL.Host == c.tokenHome.Host {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -346,5 +348,20 @@ func BenchmarkPull(b *testing.B) {
 	for b.Loop() {
 		_, err := hub.Pull(b.Context(), remote)
 		must(b, errors.Join(err, os.RemoveAll(hub.Cache)))
+	}
+}
+
+func TestARetryGetsAConnectionOfItsOwn(t *testing.T) {
+	callers := make(chan string, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if callers <- r.RemoteAddr; len(callers) == 1 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
+	defer server.Close()
+	_, _, err := (&client{patience: hasty()}).read(t.Context(), server.URL)
+	must(t, err)
+	if first, second := <-callers, <-callers; first == second {
+		t.Errorf("both requests came from %s", first)
 	}
 }
