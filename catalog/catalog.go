@@ -223,13 +223,25 @@ func (c Catalog) completed(m Model) Model {
 	for _, known := range c.Models {
 		family := Model{Repo: known.Repo}.shortName()
 		if known.Repo != "" && strings.Contains(Model{Repo: m.Repo, Path: m.Path}.shortName(), family) {
-			m.Sampling = cmp.Or(m.Sampling, known.Sampling)
+			m.Sampling = withDefaults(m.Sampling, known.Sampling)
 		}
 		if known.sameFile(m) && m.SizeGB == 0 {
 			m.SizeGB, m.Shape = known.SizeGB, known.Shape
 		}
 	}
 	return m
+}
+
+// withDefaults takes each setting that s leaves out from the first that has it.
+// Headers and users often give only some, and a temperature of 0 makes a model
+// loop. A min_p of 0 is a real choice, so it stays beside any other setting.
+func withDefaults(s llama.Sampling, defaults ...llama.Sampling) llama.Sampling {
+	for _, d := range defaults {
+		s = cmp.Or(s, d)
+		s.Temperature, s.TopP, s.TopK = cmp.Or(s.Temperature, d.Temperature), cmp.Or(s.TopP, d.TopP), cmp.Or(s.TopK, d.TopK)
+		s.ReasoningEffort = cmp.Or(s.ReasoningEffort, d.ReasoningEffort)
+	}
+	return s
 }
 
 // nearest prefers a name that contains the word to one that is spelled like it.

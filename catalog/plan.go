@@ -49,8 +49,7 @@ func NewPlan(machine hardware.Machine, model Model, shape Shape, wantContext int
 	if machine.CPULimited {
 		plan.Settings.Threads = machine.Cores // llama.cpp would count the host's.
 	}
-	plan.Settings.Sampling = cmp.Or(model.Sampling, shape.Sampling, llama.Sampling{Temperature: 0.6, TopP: 0.95, TopK: 20})
-	plan.Settings.Sampling.TopP = cmp.Or(plan.Settings.Sampling.TopP, 1)
+	plan.Settings.Sampling = withDefaults(model.Sampling, shape.Sampling, llama.Sampling{Temperature: 0.6, TopP: 0.95, TopK: 20})
 
 	second, limit := plan, budget(machine, plan.GPUs)
 	second.Settings.Slots = 2

@@ -266,3 +266,20 @@ func BenchmarkLoadAndRank(b *testing.B) {
 		must(Load("")).Rank(pc(32, 12))
 	}
 }
+
+func TestSamplingThatIsGivenInPartIsCompleted(t *testing.T) {
+	models := must(Load(`[[model]]
+name = "brief"
+ref = "other/Qwen3.8-27B-GGUF:Q8_0"
+sampling = { reasoning_effort = "low" }`))
+	shape := guessShape(gb)
+	shape.Sampling = llama.Sampling{TopK: 64, MinP: 0.05}
+	for ref, want := range map[string]llama.Sampling{
+		"brief":        {Temperature: 1, TopP: 0.95, TopK: 20, ReasoningEffort: "low"},
+		"acme/unknown": {Temperature: 0.6, TopP: 0.95, TopK: 64, MinP: 0.05},
+	} {
+		if got := NewPlan(hardware.Machine{RAM: 16 * gib}, must(models.Resolve(ref)), shape, 0).Settings.Sampling; got != want {
+			t.Errorf("%s samples with %+v, want %+v", ref, got, want)
+		}
+	}
+}

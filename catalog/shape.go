@@ -69,7 +69,7 @@ func guessShape(bytes int64) Shape {
 
 func (s Shape) check() error {
 	switch {
-	case !slices.Contains([]llama.Class{llama.Plain, llama.SlidingWindow, llama.Hybrid}, s.Class):
+	case !slices.Contains(llama.Classes(), s.Class):
 		return errors.New("the shape's class is not plain, sliding-window or hybrid")
 	case s.Layers < 1 || s.Layers > 4096 || s.TokenBytes > 1<<30 || s.StateBytes > 1<<40 ||
 		s.SlidingBytes > s.TokenBytes || s.SlidingWindow > 1<<24 ||
