@@ -101,8 +101,7 @@ func (e Engine) remember(known profile) error {
 
 func (e Engine) profilePath() string { return filepath.Join(e.Dir, "engine-"+e.identity()+".json") }
 
-// identity changes when the binary or llama.cpp's libraries beside it do, but
-// not when their folder is renamed, as it is after the self-test.
+// identity changes when the binary or llama.cpp's libraries beside it do.
 func (e Engine) identity() string {
 	binary, _ := filepath.EvalSymlinks(e.path()) // a missing binary fails when it is run
 	stamps := []string{stamp(binary)}

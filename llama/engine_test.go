@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"homecode/llama"
 	"homecode/llama/llamatest"
@@ -72,6 +73,23 @@ func TestOutOfMemoryAllowsSteppingDown(t *testing.T) {
 	generate(t, conn)
 }
 
+func TestVacantWaitsForAServerThatIsExiting(t *testing.T) {
+	config := plainConfig(t)
+	config.Server = script(t, fmt.Sprintf(`[ "$1" = --help ] && exec %[1]q --help; trap 'sleep 0.3; touch freed; exit' TERM; %[1]q "$@" & wait`, config.Server))
+	if !llama.Vacant(t.Context(), config.Dir) {
+		t.Error("not vacant before the first launch")
+	}
+	conn := llamatest.Attach(t, config)
+	if llama.Vacant(t.Context(), config.Dir) {
+		t.Error("vacant while the server runs")
+	}
+	conn.Close()
+	for !llama.Vacant(t.Context(), config.Dir) { // a busy keeper may not have seen the client leave yet
+		time.Sleep(time.Millisecond)
+	}
+	must(os.Stat(filepath.Join(config.Dir, "freed")))(t)
+}
+
 func TestEngineIsAskedOnlyOnce(t *testing.T) {
 	engine := plainConfig(t).Engine()
 	engine.Server = script(t, fmt.Sprintf(`echo "$1" >>asked; exec %q "$@"`, engine.Server))
@@ -105,15 +123,23 @@ func TestSelfTestSwitchesOffWhatFails(t *testing.T) {
 		t.Errorf("wanting a GPU: %v", err)
 	}
 	check(t, config.Engine().SelfTest(t.Context(), false))
-	// An installer renames the engine's folder after the test.
-	moved := filepath.Join(t.TempDir(), "installed")
-	check(t, os.Rename(filepath.Dir(config.Server), moved))
-	config.Server = filepath.Join(moved, "llama-server")
 	if broken := must(config.Engine().Broken(t.Context()))(t); !slices.Contains(broken, "speculation on plain models") {
 		t.Errorf("broken levers: %q", broken)
 	}
 	if conn := llamatest.Attach(t, config); conn.Status().CacheDir == "" {
 		t.Error("saved caches are off too")
+	}
+}
+
+func TestSelfTestTriesTheGPUThatAPlanWouldUse(t *testing.T) {
+	const listing = `Available devices:
+  Vulkan0: Microsoft Direct3D12 (NVIDIA GeForce RTX 3060) (12100 MiB, 11300 MiB free)
+  Vulkan1: Intel(R) UHD Graphics 630 (CFL GT2) (23900 MiB, 21000 MiB free)
+  Vulkan2: AMD Radeon RX 7600 (RADV NAVI33) (8176 MiB, 7800 MiB free)`
+	engine := plainConfig(t).Engine()
+	engine.Server = script(t, fmt.Sprintf(`case "$*" in --help) exec %q --help;; *--list-devices) echo '%s'; exit;; esac; echo "$*"; exit 1`, engine.Server, listing))
+	if err := engine.SelfTest(t.Context(), true); err == nil || !strings.Contains(err.Error(), "--device Vulkan2") {
+		t.Errorf("error = %v", err)
 	}
 }
 

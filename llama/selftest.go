@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"homecode/hardware"
 	"homecode/llama/chat"
 	"homecode/llama/tiny"
 )
@@ -43,7 +43,7 @@ func (e Engine) SelfTest(ctx context.Context, wantGPU bool) error {
 	}
 	var devices []string
 	if wantGPU {
-		device, err := e.firstGPU(ctx)
+		device, err := e.bestGPU(ctx)
 		if err != nil {
 			return err
 		}
@@ -83,15 +83,14 @@ func (e Engine) try(ctx context.Context, known profile, devices []string, kinds 
 	return known.Broken, ctx.Err()
 }
 
-func (e Engine) firstGPU(ctx context.Context) (string, error) {
+// bestGPU names the device that a launch plan would use first.
+func (e Engine) bestGPU(ctx context.Context) (string, error) {
 	listing, err := e.Devices(ctx)
 	if err != nil {
 		return "", err
 	}
-	for _, device := range regexp.MustCompile(`(?m)^ +(\w+): (.*) \([1-9]\d* MiB, \d+ MiB free\)`).FindAllStringSubmatch(listing, -1) {
-		if !strings.Contains(device[2], "llvmpipe") {
-			return device[1], nil
-		}
+	if gpus := (hardware.Machine{}).WithDevices(listing).GPUs; len(gpus) > 0 {
+		return gpus[0].Device, nil
 	}
 	failure := diagnose(errors.New("no GPU listed"), listing)
 	if failure.Cause == causeUnknown {

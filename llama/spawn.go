@@ -26,6 +26,22 @@ func Running(ctx context.Context, dir string) (Status, error) {
 	return answered.Status, nil
 }
 
+// Vacant reports whether no managed server of dir holds any memory. It waits
+// for one that is exiting, as the last homecode's may be just after it has left.
+func Vacant(ctx context.Context, dir string) bool {
+	if _, err := Running(ctx, dir); !errors.Is(err, ErrNotRunning) {
+		return false
+	}
+	conn, lock, _ := keeperOrLock(ctx, dir) // dir may not exist yet; attaching reports any other fault
+	if lock != nil {
+		lock.Close()
+	}
+	if conn != nil {
+		conn.Close()
+	}
+	return conn == nil
+}
+
 // Stop ends the managed server of dir, kept or not, and returns when it has
 // gone. It gives ErrNotRunning if there was none. A client that is still
 // attached starts another with its next request.
