@@ -4,7 +4,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -14,9 +13,6 @@ import (
 	"homecode/llama"
 	"homecode/llama/chat"
 )
-
-// DefaultLimit is how many bytes of saved caches are kept.
-const DefaultLimit = 2 << 30
 
 // Backend is a model behind a prompt cache. It is safe for concurrent use.
 type Backend struct {
@@ -41,10 +37,10 @@ type Backend struct {
 	idle idleWork
 }
 
-// New returns a backend that keeps up to limit bytes, or DefaultLimit if that
-// is zero, in the server's CacheDir. Close it before conn.
+// New returns a backend that keeps up to limit bytes in the server's CacheDir.
+// With a limit of zero it uses no files. Close it before conn.
 func New(conn *llama.Conn, limit int64) *Backend {
-	return &Backend{conn: conn, limit: cmp.Or(limit, DefaultLimit)}
+	return &Backend{conn: conn, limit: limit}
 }
 
 // Close ends any prefill and drops idle connections, which would delay the server's exit.
@@ -78,6 +74,9 @@ func (b *Backend) begin(ctx context.Context, request chat.Request, background bo
 		Lease: lease, backend: b, held: b.slots[lease.Slot], used: lease.Last != llama.Unused,
 		slot:  llama.Slot{Client: b.client, ID: lease.Slot},
 		store: store{dir: lease.Status.CacheDir, fingerprint: lease.Status.Fingerprint, limit: b.limit},
+	}
+	if b.limit == 0 {
+		s.store.dir = ""
 	}
 	delete(b.slots, lease.Slot)
 	unloaded := func(c contents) bool {

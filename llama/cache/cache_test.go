@@ -44,7 +44,7 @@ func eachKind(t *testing.T, test func(*rig)) {
 }
 
 func launch(t *testing.T, config llama.Config) *rig {
-	r := &rig{t, New(llamatest.Attach(t, config), 0), config}
+	r := &rig{t, New(llamatest.Attach(t, config), 1<<30), config}
 	t.Cleanup(r.Close)
 	return r
 }

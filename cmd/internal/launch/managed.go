@@ -48,14 +48,10 @@ func (s *Setup) attach(ctx context.Context) (link, error) {
 func (m *managed) start(ctx context.Context) error {
 	running, err := llama.Running(ctx, m.ServerDir())
 	isUp := err == nil && running.State != llama.Failed
-	ref, err := m.ChosenRef()
 	if isUp && m.Config.Model == "" && m.Config.Context == 0 {
-		m.plan = catalog.Plan{Name: strings.TrimSuffix(filepath.Base(running.Settings.Model), ".gguf")}
-		if saved, ok := m.SavedPlan(ref); ok && saved.Settings.Model == running.Settings.Model {
-			m.plan = saved.Plan
-		}
-		return m.load(ctx, running.Server, running.Settings)
+		return m.adopt(ctx, running)
 	}
+	ref, err := m.ChosenRef()
 	if err != nil {
 		return err
 	}
@@ -66,6 +62,20 @@ func (m *managed) start(ctx context.Context) error {
 		m.warn(catalog.SavePlan(m.Config.Paths.PlanFile(), m.plan))
 	}
 	return err
+}
+
+// adopt goes on with the model that is running. After an upgrade it is planned
+// again, since the new engine may name and see the GPUs differently.
+func (m *managed) adopt(ctx context.Context, running llama.Status) error {
+	ref := running.Settings.Model
+	m.plan = catalog.Plan{Name: strings.TrimSuffix(filepath.Base(ref), ".gguf")}
+	if chosen, err := catalog.LoadPlan(m.Config.Paths.PlanFile()); err == nil && chosen.Settings.Model == ref {
+		m.plan, ref = chosen, chosen.Ref
+	}
+	if engine, _ := m.Engine(); engine.Server != "" && engine.Server != running.Server && len(running.Clients) == 0 {
+		return m.run(ctx, ref)
+	}
+	return m.load(ctx, running.Server, running.Settings)
 }
 
 // flagged reports whether the model or the window is another for this run only.
@@ -97,11 +107,11 @@ func (m *managed) run(ctx context.Context, ref string) error {
 		return err
 	}
 	// A GPU that is missing today, say until a reboot, must not be given up for good.
-	lostGPU := wasSaved && len(m.plan.Settings.Devices) == 0
+	lostGPU := fresh.missesGPU || wasSaved && len(m.plan.Settings.Devices) == 0
 	if lostGPU {
 		m.screen.Print(ui.Warning, "This run uses the CPU. homecode doctor says what is wrong with the GPU.")
 	} else if m.conn.Status().Settings.Context == m.plan.Settings.Context { // else it is another homecode's plan that works
-		m.warn(catalog.SavePlan(m.planFile(m.plan.Ref, fresh.Engine), m.plan))
+		m.warn(catalog.SavePlan(fresh.file, m.plan))
 	}
 	return nil
 }
@@ -110,7 +120,7 @@ func (m *managed) run(ctx context.Context, ref string) error {
 func (m *managed) try(ctx context.Context, planned Planned) error {
 	m.Notice(planned.Notice)
 	plan := planned.Plan
-	if _, err := llama.Running(ctx, m.ServerDir()); err != nil { // else free memory says nothing
+	if llama.Vacant(ctx, m.ServerDir()) { // else free memory says nothing
 		plan = m.shrink(ctx, planned)
 	}
 	for {
@@ -153,9 +163,6 @@ func (m *managed) join(ctx context.Context, server string, settings llama.Settin
 	paths := m.Config.Paths
 	if err := paths.CreatePrivate(); err != nil {
 		return err
-	}
-	if m.Config.CacheBytes == 0 {
-		paths.Cache = ""
 	}
 	m.conn, err = llama.Attach(ctx, llama.Config{
 		Dir: m.ServerDir(), Log: paths.Log, CacheDir: paths.Cache, Keeper: m.Keeper, Environ: m.Environ,

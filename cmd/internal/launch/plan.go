@@ -15,12 +15,16 @@ import (
 type Planned struct {
 	catalog.Plan
 	Engine install.Engine
+	// file is where the plan is saved once it has worked.
+	file string
+	// missesGPU means that the engine was installed for a GPU, and saw none when the plan was made.
+	missesGPU bool
 }
 
 // planFile is where the plan that worked for a model, window, engine and extra
 // flags is kept, so that a later launch needs neither probe nor header.
-func (s *Setup) planFile(ref string, engine install.Engine) string {
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q", ref, s.Config.Context, engine.Server, s.Config.ModelParams))
+func (s *Setup) planFile(model catalog.Model, engine install.Engine) string {
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %v %d %q %q", model.Name, model.Ref, model.Sampling, s.Config.Context, engine.Server, s.Config.ModelParams))
 	return filepath.Join(s.Config.Paths.State, "plans", fmt.Sprintf("%x.json", key[:8]))
 }
 
@@ -38,7 +42,7 @@ func (s *Setup) SavedPlan(ref string) (Planned, bool) {
 	if err != nil {
 		return Planned{}, false
 	}
-	plan, err := catalog.LoadPlan(s.planFile(model.Ref, engine))
+	plan, err := catalog.LoadPlan(s.planFile(model, engine))
 	if err != nil || plan.Stale() {
 		return Planned{}, false
 	}
@@ -51,7 +55,11 @@ func (s *Setup) NewPlan(ctx context.Context, engine install.Engine, model catalo
 	if err != nil {
 		return Planned{}, err
 	}
-	return Planned{Plan: catalog.NewPlan(s.Machine(ctx, engine), model, shape, s.Config.Context), Engine: engine}, nil
+	machine := s.Machine(ctx, engine)
+	return Planned{
+		Plan: catalog.NewPlan(machine, model, shape, s.Config.Context), Engine: engine, file: s.planFile(model, engine),
+		missesGPU: engine.Backend != "" && engine.Backend != install.CPU && len(machine.GPUs) == 0,
+	}, nil
 }
 
 // shrink fits a plan into the memory that is free now, for this run, and says what that costs.

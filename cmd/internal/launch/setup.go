@@ -145,6 +145,10 @@ func (s *Setup) Machine(ctx context.Context, engine install.Engine) hardware.Mac
 	if engine.Server == "" {
 		return *s.probed
 	}
+	// A Mac's CPU build is the one whose Metal failed the self-test, and still lists that GPU.
+	if engine.Backend == install.CPU && engine.Source != install.SourcePath {
+		return s.probed.WithDevices("")
+	}
 	devices, _ := s.binary(engine.Server).Devices(ctx) // none then; starting the server says what is wrong
 	return s.probed.WithDevices(devices)
 }
