@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -113,7 +114,30 @@ func parseList(text string) ([]Model, error) {
 		}
 		seen[strings.ToLower(model.Name)] = true
 	}
-	return l.Models, nil
+	return l.Models, keepStatedZeros(text, l.Models)
+}
+
+// keepStatedZeros says in other values what a written 0 means, since withDefaults takes 0 as left out.
+func keepStatedZeros(text string, models []Model) error {
+	var stated struct {
+		Model []struct {
+			Sampling struct {
+				Temperature *float64
+				TopP        *float64 `toml:"top_p"`
+				TopK        *int     `toml:"top_k"`
+			}
+		}
+	}
+	err := toml.Unmarshal([]byte(text), &stated)
+	for i, entry := range stated.Model {
+		switch s := entry.Sampling; {
+		case s.Temperature != nil && *s.Temperature == 0, s.TopP != nil && *s.TopP == 0:
+			models[i].Sampling.TopK = 1 // greedy
+		case s.TopK != nil && *s.TopK == 0:
+			models[i].Sampling.TopK = math.MaxInt32 // no limit
+		}
+	}
+	return err
 }
 
 // normalize checks an entry and fills in what follows from its fields.

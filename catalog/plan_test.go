@@ -271,11 +271,21 @@ func TestSamplingThatIsGivenInPartIsCompleted(t *testing.T) {
 	models := must(Load(`[[model]]
 name = "brief"
 ref = "other/Qwen3.8-27B-GGUF:Q8_0"
-sampling = { reasoning_effort = "low" }`))
+sampling = { reasoning_effort = "low" }
+[[model]]
+name = "greedy"
+ref = "acme/greedy"
+sampling = { temperature = 0 }
+[[model]]
+name = "wide"
+ref = "acme/wide"
+sampling = { temperature = 1, top_k = 0 }`))
 	shape := guessShape(gb)
 	shape.Sampling = llama.Sampling{TopK: 64, MinP: 0.05}
 	for ref, want := range map[string]llama.Sampling{
 		"brief":        {Temperature: 1, TopP: 0.95, TopK: 20, ReasoningEffort: "low"},
+		"greedy":       {Temperature: 0.6, TopP: 0.95, TopK: 1},
+		"wide":         {Temperature: 1, TopP: 0.95, TopK: 1<<31 - 1},
 		"acme/unknown": {Temperature: 0.6, TopP: 0.95, TopK: 64, MinP: 0.05},
 	} {
 		if got := NewPlan(hardware.Machine{RAM: 16 * gib}, must(models.Resolve(ref)), shape, 0).Settings.Sampling; got != want {

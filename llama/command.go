@@ -208,9 +208,11 @@ func (l *commandLine) addModel(s Settings) {
 	if len(s.Devices) == 0 && l.offered.index(l.extra, "--ubatch-size") < 0 {
 		l.add("--batch-size", 512)
 	}
-	// The plan has fitted the model, and the first prompt warms it.
-	l.add("--fit", "off")
-	l.add("--no-warmup")
+	l.add("--fit", "off") // the plan has fitted the model
+	// A GPU allocates some memory at its first batch. That must fail while loading, when the plan can still step down.
+	if len(s.Devices) == 0 {
+		l.add("--no-warmup")
+	}
 	l.add("--jinja")
 	l.add("--reasoning-preserve")
 }
@@ -255,7 +257,9 @@ func (l *commandLine) addSpeculation(s Settings, broken []Lever) {
 	if l.offered.hasChoice("--spec-type", "ngram-simple") && !slices.Contains(broken, speculationLever(s)) {
 		kinds = append(kinds, "ngram-simple")
 		if len(s.Devices) == 0 || s.CPUExpertLayers > 0 {
-			l.add("--spec-ngram-simple-size-m", 16) // a CPU pays for every rejected token
+			// A CPU pays for every rejected token, so it drafts little, and only well into a copy.
+			l.add("--spec-ngram-simple-size-n", 24)
+			l.add("--spec-ngram-simple-size-m", 16)
 		}
 	}
 	if s.DraftHead && l.offered.hasChoice("--spec-type", "draft-mtp") && !slices.Contains(broken, draftHeadLever) {

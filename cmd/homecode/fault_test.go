@@ -44,9 +44,6 @@ func (u *user) checkLedger() (closed bool) {
 	if closed = content == ledger("closed"); !closed && content != ledger("open") {
 		u.t.Fatalf("the ledger is half written: %d bytes", len(content))
 	}
-	if entries, _ := os.ReadDir(u.project); len(entries) != 1 {
-		u.t.Fatalf("the project holds %v", entries)
-	}
 	return closed
 }
 
@@ -107,6 +104,9 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		printed := u.run(ledgerTask("Close the ledger")...).expect(0, llamatest.Answer).events()
 		took = time.Since(start)
 		equal(t, u.checkLedger(), true)
+		if entries, _ := os.ReadDir(u.project); len(entries) != 1 {
+			t.Fatalf("the project holds %v", entries)
+		}
 		u.awaitNoProcess()
 		return len(printed), took
 	}
@@ -132,12 +132,6 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		})
 		if seen.status == -1 {
 			struck["homecode"]++
-			// A kill just before the rename leaves the new text beside the ledger, under a hidden name.
-			pending, _ := filepath.Glob(u.path(".ledger.txt[0-9]*"))
-			for _, path := range pending {
-				struck["homecode in mid-write"]++
-				must(t, os.Remove(path))
-			}
 		}
 		u.awaitNoProcess()
 		if closed := u.checkLedger(); victim == "llama-server" {

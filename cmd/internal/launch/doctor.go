@@ -52,7 +52,11 @@ func (s *Setup) Diagnose(ctx context.Context) Diagnosis {
 			d.Fail(err)
 		}
 		if s.probed.HasUsefulGPU() && !d.Machine.HasUsefulGPU() {
-			d.Fail(errors.New("llama.cpp does not see the " + s.probed.GPUs[0].Name + ", so models run on the CPU. Install its Vulkan or CUDA driver, then run homecode --install"))
+			fix := "Install its Vulkan or CUDA driver"
+			if s.probed.OS == "darwin" {
+				fix = "Update macOS"
+			}
+			d.Fail(errors.New("llama.cpp does not see the " + s.probed.GPUs[0].Name + ", so models run on the CPU. " + fix + ", then run homecode --install"))
 		}
 	}
 	if s.Config.API == "" {
