@@ -72,6 +72,9 @@ func (s *side) room(ctx context.Context, _ []task) ([]sample, error) {
 	s.stop()
 	todos := roomTodos()
 	dir, content, err := s.pose(ctx, todos[0])
+	if err == nil { // the room runs the package's own check, whose test runner is not installed
+		_, err = command(ctx, dir, nil, "npm", "pkg", "set", "scripts.test="+todos[0].source.language.testCommand())
+	}
 	if err != nil {
 		return nil, err
 	}
