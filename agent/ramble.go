@@ -8,11 +8,12 @@ import (
 )
 
 const (
-	// A stream is looping when its last loopBytes, and loopRounds periods, repeat exactly.
-	loopBytes  = 1500
-	loopRounds = 4
-	loopProbe  = 64
-	watchEvery = 256
+	// A stream is looping when its last bytes, and loopRounds periods, repeat exactly.
+	textLoopBytes = 1500
+	callLoopBytes = 400
+	loopRounds    = 4
+	loopProbe     = 64
+	watchEvery    = 256
 	// bytesPerThought is generous, so that a server's own budget acts first.
 	bytesPerThought = 6
 	// An answer may repeat itself on purpose, so it is stopped only once it has kept the user waiting.
@@ -42,8 +43,8 @@ func (w *rambleWatch) add(delta chat.Delta) error {
 		return rambling("You thought for too long. Act now on what you know: make one tool call, or answer.")
 	}
 	// A file's text may repeat itself. What opens a call may not.
-	if w.calls.WriteString(delta.Call); strings.Contains(delta.Call, "{") && loops(w.calls.String()) &&
-		strings.Count(w.calls.String()[w.calls.Len()-loopBytes:], `{"`) >= loopRounds {
+	if w.calls.WriteString(delta.Call); strings.Contains(delta.Call, "{") &&
+		strings.Count(loop(w.calls.String(), callLoopBytes), `{"`) >= loopRounds {
 		return rambling("You were making the same call over and over, so none ran. Make one tool call, or answer.")
 	}
 	if w.text.Len() == 0 {
@@ -54,24 +55,26 @@ func (w *rambleWatch) add(delta chat.Delta) error {
 		return nil
 	}
 	w.checked = w.text.Len()
-	if loops(w.text.String()) {
+	if loop(w.text.String(), textLoopBytes) != "" {
 		return rambling("You were repeating yourself. Take the next step: make one tool call, or answer briefly.")
 	}
 	return nil
 }
 
-// loops reports whether text ends in one passage repeated over and over.
-func loops(text string) bool {
-	if len(text) < loopBytes {
-		return false
+// loop returns the end of text if that is one passage repeated over and over, for at least so many bytes.
+func loop(text string, least int) string {
+	if len(text) < least {
+		return ""
 	}
 	probeAt := len(text) - loopProbe
 	earlier := strings.LastIndex(text[:len(text)-1], text[probeAt:])
 	period := probeAt - earlier
-	span := max(loopBytes, loopRounds*period)
+	span := max(least, loopRounds*period)
 	if earlier < 0 || span > len(text) {
-		return false
+		return ""
 	}
-	tail := text[len(text)-span:]
-	return tail[period:] == tail[:span-period]
+	if tail := text[len(text)-span:]; tail[period:] == tail[:span-period] {
+		return tail
+	}
+	return ""
 }

@@ -104,7 +104,6 @@ func awaitEnd(t *testing.T, pid int) {
 func generate(t *testing.T, conn *llama.Conn) {
 	t.Helper()
 	client := chat.New(must(conn.Ready(t.Context()))(t))
-	defer client.Close()
 	request := chat.Request{Messages: []chat.Message{{Role: chat.User, Content: "hi"}}, MaxTokens: 4}
 	if reply := must(client.Stream(t.Context(), request, func(chat.Delta) {}))(t); reply.Usage.CompletionTokens != 4 {
 		t.Fatalf("reply = %+v, want 4 tokens", reply)

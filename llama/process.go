@@ -138,7 +138,6 @@ func endLeftover(dir string) (*os.File, error) {
 // server shows no progress for as long as silence, never on the time taken.
 func (p *process) awaitLoad(ctx context.Context, silence time.Duration) (properties, error) {
 	client := chat.New(p.Endpoint)
-	defer client.Close()
 	began := time.Now()
 	lastProgress, memory := began, ""
 	watch := time.NewTicker(silence / 10)

@@ -149,7 +149,6 @@ func (t trial) run(ctx context.Context, off []Lever) error {
 		return err
 	}
 	client := chat.New(cmd.Endpoint)
-	defer client.Close()
 	err = checkGeneration(ctx, client)
 	if err == nil && cmd.CacheDir != "" {
 		err = checkRestore(ctx, Slot{Client: client})

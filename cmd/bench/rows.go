@@ -150,7 +150,6 @@ func (s *side) followUp(ctx context.Context, _ []task) ([]sample, error) {
 func (s *side) count(ctx context.Context, text string) (int, error) {
 	var tokenized struct{ Tokens []int }
 	client := chat.New(chat.Endpoint{URL: s.url})
-	defer client.Close()
 	err := client.Post(ctx, "/tokenize", map[string]string{"content": text}, &tokenized)
 	return len(tokenized.Tokens), err
 }

@@ -21,9 +21,7 @@ type Backend struct {
 	// tooLong is a number of tokens whose state has proved larger than limit.
 	tooLong atomic.Int64
 
-	mu       sync.Mutex
-	endpoint chat.Endpoint
-	client   *chat.Client
+	mu sync.Mutex
 	// What follows is known of one epoch of the server.
 	epoch  int64
 	slots  map[int]contents
@@ -43,14 +41,11 @@ func New(conn *llama.Conn, limit int64) *Backend {
 	return &Backend{conn: conn, limit: limit}
 }
 
-// Close ends any prefill and drops idle connections, which would delay the server's exit.
+// Close ends any prefill, and the saving of idle conversations.
 func (b *Backend) Close() {
 	b.idle.hold()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.client != nil {
-		b.client.Close()
-	}
 	if b.autosave != nil {
 		b.autosave.Stop()
 	}
@@ -63,16 +58,13 @@ func (b *Backend) begin(ctx context.Context, request chat.Request, background bo
 		return nil, err
 	}
 	b.mu.Lock()
-	if b.client == nil || b.endpoint != lease.Status.Endpoint {
-		b.endpoint, b.client = lease.Status.Endpoint, chat.New(lease.Status.Endpoint)
-	}
 	if b.epoch != lease.Epoch {
 		b.epoch, b.slots, b.parked, b.fixed, b.bad = lease.Epoch, map[int]contents{}, nil, map[string][]int32{}, map[string]bool{}
 		b.tooLong.Store(0)
 	}
 	s := &session{
 		Lease: lease, backend: b, held: b.slots[lease.Slot], used: lease.Last != llama.Unused,
-		slot:  llama.Slot{Client: b.client, ID: lease.Slot},
+		slot:  llama.Slot{Client: chat.New(lease.Status.Endpoint), ID: lease.Slot},
 		store: store{dir: lease.Status.CacheDir, fingerprint: lease.Status.Fingerprint, limit: b.limit},
 	}
 	if b.limit == 0 {

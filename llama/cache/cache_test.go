@@ -430,7 +430,7 @@ func TestCrashAndSleep(t *testing.T) {
 		var props struct {
 			Asleep bool `json:"is_sleeping"`
 		}
-		r.check(r.client.Get(t.Context(), "/props", &props))
+		r.check(chat.New(r.conn.Status().Endpoint).Get(t.Context(), "/props", &props))
 		asleep = props.Asleep
 	}
 	r.expectRead("after a sleep", request, overhead)

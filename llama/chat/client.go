@@ -62,7 +62,8 @@ type Client struct {
 // uses a proxy or follows a redirect: code goes only to the server that the user named.
 func New(endpoint Endpoint) *Client {
 	dialer := &net.Dialer{Timeout: dialTimeout}
-	transport := &http.Transport{DialContext: dialer.DialContext, DisableCompression: true, IdleConnTimeout: 2 * time.Second}
+	// llama-server may close a kept connection just as the next request is written to it.
+	transport := &http.Transport{DialContext: dialer.DialContext, DisableCompression: true, DisableKeepAlives: true}
 	base := baseURL(endpoint.URL)
 	if endpoint.Socket != "" {
 		base = "http://localhost"
@@ -98,9 +99,6 @@ func (c *Client) For(info Info) *Client {
 	adapted.endpoint.Kind, adapted.endpoint.Model = info.Kind, info.Model
 	return &adapted
 }
-
-// Close drops idle connections, which would delay a server's exit.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Get decodes the JSON at a path into out.
 func (c *Client) Get(ctx context.Context, path string, out any) error {
@@ -169,8 +167,6 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (*h
 		return nil, fmt.Errorf("use the server's address: %w", err)
 	}
 	request.Header.Set("Content-Type", "application/json")
-	// This is not sent. It lets Go try again when the server has just closed a kept connection.
-	request.Header["Idempotency-Key"] = nil
 	if c.endpoint.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.endpoint.Key)
 	}

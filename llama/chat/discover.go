@@ -43,7 +43,6 @@ func Scan(ctx context.Context, ports []int) []Found {
 		scans.Go(func() {
 			address := fmt.Sprintf("http://127.0.0.1:%d", port)
 			client := New(Endpoint{URL: address})
-			defer client.Close()
 			if info, err := client.Describe(ctx); err == nil {
 				found[i] = Found{URL: address, Info: info}
 			}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -94,6 +95,7 @@ func TestOllamaIsGivenNoToolNameThatItsCallTagContains(t *testing.T) {
 func TestOnlySilenceTimesOut(t *testing.T) {
 	const silence = 400 * time.Millisecond
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // else the client's leaving goes unnoticed
 		for i := range 30 {
 			fmt.Fprintf(w, "data: {\"prompt_progress\":{\"processed\":%d}}\n\n", i)
 			w.(http.Flusher).Flush()

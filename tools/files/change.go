@@ -52,6 +52,7 @@ func (s *Set) propose(ctx context.Context, c change, fallback string) (tools.Act
 	case problems != "":
 		c.warning = "Check this:\n" + problems
 	}
+	c.done += s.stranded(ctx, c)
 	return s.save(c), ctx.Err()
 }
 

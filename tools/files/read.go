@@ -131,7 +131,11 @@ func viewNamed(ctx context.Context, file version, names string) (view, error) {
 	var wanted []code.Symbol
 	for _, name := range list {
 		symbol, err := code.Find(symbols, name)
-		if err != nil {
+		if err != nil && len(file.content) <= maxDeclared { // cheaper to read than another try
+			shown, err := viewFile(ctx, file)
+			shown.text = fmt.Sprintf("[%q names no one symbol; this is the file]\n%s", name, shown.text)
+			return shown, err
+		} else if err != nil {
 			return view{}, err
 		}
 		wanted = append(wanted, symbol)

@@ -30,7 +30,8 @@ func TestRead(t *testing.T) {
 	}
 	b.does("* 2\n}\n\n// stepNo9", "read_file", "long.go", "stepNo1, stepNo9")
 	b.refuses("only 5 lines", "read_file", "a.go", "", 6)
-	b.refuses("nearest: Fare", "read_file", "a.go", "fare")
+	b.refuses("nearest: stepNo7", "read_file", "long.go", "stepno7")
+	b.does("this is the file]\n"+fare, "read_file", "a.go", "a.go")
 	b.refuses("did you mean long.go", "read_file", "lnog.go")
 	b.refuses("list_dir", "read_file", "sub")
 	b.refuses("binary", "read_file", "sub/a.bin")

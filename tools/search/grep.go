@@ -68,7 +68,9 @@ func (s searcher) grep(ctx context.Context, q *query, sc scope) (string, error) 
 		return s.grep(ctx, q, wider)
 	}
 	if !info.IsDir() && len(result.files) == 0 && len(result.unfinished) == 0 && tools.Within(s.ws.Project, sc.dir) {
-		notice += s.elsewhere(ctx, q)
+		if found := s.elsewhere(ctx, q); found != "" {
+			return "[not in " + s.spell(sc.dir) + "; some matches in other files]\n" + found, nil
+		}
 	}
 	if len(paths) == 0 && sc.glob != "" {
 		return "No file matches that path.\n" + notice, nil
@@ -79,20 +81,20 @@ func (s searcher) grep(ctx context.Context, q *query, sc scope) (string, error) 
 	return s.render(q, result) + notice + s.defined(ctx, result.files), nil
 }
 
-// elsewhere names the project's files that match, for a model that searched the wrong one.
+// elsewhere shows a few of the project's matches, for a model that searched the wrong file.
 func (s searcher) elsewhere(ctx context.Context, q *query) string {
-	ctx, cancel := context.WithTimeout(ctx, instant)
+	brief, cancel := context.WithTimeout(ctx, instant)
 	defer cancel()
-	paths, _ := s.files(ctx, scope{dir: s.ws.Project}, false) // a hint need not be complete
-	var names []string
-	for _, file := range q.search(ctx, paths).files {
-		names = append(names, s.spell(file.path))
-	}
-	if names == nil {
+	paths, _ := s.files(brief, scope{dir: s.ws.Project}, false) // a hint need not be complete
+	found := q.search(brief, paths)
+	if len(found.files) == 0 {
 		return ""
 	}
-	named, _ := firstLines(names, maxElsewhere)
-	return "[other files match, such as]\n" + named
+	files := found.files[:min(len(found.files), maxElsewhere)]
+	for i := range files {
+		files[i].hits = files[i].hits[:min(len(files[i].hits), maxElsewhere)]
+	}
+	return q.readings[found.reading].notice + s.renderHits(files) + s.defined(ctx, files)
 }
 
 // defined saves the read that would follow a search for a definition.

@@ -70,7 +70,7 @@ func TestAnswers(t *testing.T) {
 		{"grep", `x \|\| y`, "", "src/util.go\n3:x || y"},
 		{"grep", "func run", "", "[no exact match; these differ in letter case]\n" + inMain},
 		{"grep", "absent", "", none},
-		{"grep", "first", "main.go", none + "\n[other files match, such as]\nsrc/util.go"},
+		{"grep", "first", "main.go", "[not in main.go; some matches in other files]\nsrc/util.go\n1:first"},
 		{"grep", "util.go", "", none + "\nA file has that name; read it with read_file."},
 		{"grep", "x", "util.go", "error: util.go does not exist; did you mean src/util.go?"},
 		{"grep", "x", "image.bin", "error: cannot search image.bin: it is a binary file"},

@@ -26,7 +26,6 @@ func TestServerPaysForScriptedReplies(t *testing.T) {
 	front := httptest.NewServer(proxy)
 	defer front.Close()
 	client := chat.New(chat.Endpoint{URL: front.URL, Kind: chat.LlamaServer})
-	defer client.Close()
 
 	const copied = "a line of code in a file, long enough for a draft to be taken from it as it is copied out again"
 	call := replay.Reply{Thought: "Edit it.", Tool: "edit", Arguments: `{"old":"` + copied + `"}`}

@@ -70,7 +70,6 @@ func (s *Setup) Diagnose(ctx context.Context) Diagnosis {
 
 func (d *Diagnosis) examine(ctx context.Context, endpoint chat.Endpoint) {
 	client := chat.New(endpoint)
-	defer client.Close()
 	info, err := client.Describe(ctx)
 	if d.Fail(err) || d.Fail(checkServed(info, info.Model)) {
 		return

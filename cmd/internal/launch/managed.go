@@ -193,9 +193,7 @@ func (m *managed) describe(ctx context.Context) error {
 		return err
 	}
 	client := chat.New(endpoint)
-	if earlier := m.client.Swap(client); earlier != nil {
-		earlier.Close()
-	}
+	m.client.Store(client)
 	known, err := client.Describe(ctx)
 	if err == nil {
 		known.Model, known.Window = m.plan.Name, status.Window
@@ -271,9 +269,6 @@ func (m *managed) pick(ctx context.Context) (string, error) {
 func (m *managed) close() {
 	if m.cache != nil {
 		m.cache.Close()
-	}
-	if client := m.client.Load(); client != nil {
-		client.Close()
 	}
 	if m.conn == nil {
 		return

@@ -76,7 +76,6 @@ func (r *remote) describe(ctx context.Context, model string) (served, error) {
 	endpoint := r.endpoint
 	endpoint.Model = model
 	client := chat.New(endpoint)
-	defer client.Close()
 	info, err := client.Describe(ctx)
 	return served{info, client.For(info)}, err
 }
@@ -196,8 +195,4 @@ func (r *remote) switchModel(ctx context.Context, model string) error {
 	return r.use(ctx, now)
 }
 
-func (r *remote) close() {
-	if current := r.current.Load(); current != nil {
-		current.client.Close()
-	}
-}
+func (*remote) close() {} // it holds no connection between requests
