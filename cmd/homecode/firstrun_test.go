@@ -112,7 +112,7 @@ func TestNothingIsDownloadedWithoutAYes(t *testing.T) {
 func TestTheFlagIsNamedWhileTheNetworkIsDown(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.run("-p", "hello").expect(1, "--yes")
+	u.run("-p", "hello").expect(1, "--yes", "--model FILE.gguf")
 	if misspelt := u.run("--model", "qwen", "-p", "hello").expect(1, "no model is named"); strings.Contains(misspelt.stderr, "--yes") {
 		t.Errorf("a wrong name is blamed on the flag: %s", misspelt.stderr)
 	}

@@ -36,7 +36,9 @@ func (s *Setup) provide(ctx context.Context, ref string) (install.Engine, wanted
 	}
 	var offer install.Offer
 	model, err := s.lookUp(ctx, ref, engine)
-	if err == nil && engine.Server == "" {
+	if err != nil && ref == "" && model.Model.Ref != "" {
+		err = fmt.Errorf("%w\nWithout the Hub, give --model FILE.gguf or --api URL, or set HF_ENDPOINT to a mirror", err)
+	} else if err == nil && engine.Server == "" {
 		offer, err = s.offerEngine(ctx)
 	}
 	if err != nil && model.Model.Ref != "" && !errors.Is(err, install.ErrGone) && !s.Yes && !s.Interactive {

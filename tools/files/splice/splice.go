@@ -115,9 +115,11 @@ func occurrences(text, part string, accept func(span) bool) []span {
 var identifier = lazy(`^[\pL_]\w*$`)
 
 func ambiguous(text string, matches []span, req request) error {
-	var lines []string
+	var lines, quoted []string
 	for _, match := range matches {
 		lines = append(lines, strconv.Itoa(lineAt(text, match.start)))
+		// Reads show no line numbers, so the model needs the text to tell the places apart.
+		quoted = append(quoted, fmt.Sprintf("%.160s", strings.TrimSuffix(text[lineStart(text, match.start):lineEnd(text, match.start)], "\r")))
 	}
 	if len(lines) > maxListedMatches {
 		lines[maxListedMatches] = "..."
@@ -126,7 +128,8 @@ func ambiguous(text string, matches []span, req request) error {
 	if identifier().MatchString(req.old) && identifier().MatchString(req.replacement) {
 		advice += `. To change the name everywhere, call tool with {"name": "rename", "arguments": ` + fmt.Sprintf(`{"old": %q, "new": %q}}`, req.old, req.replacement)
 	}
-	return fmt.Errorf("old matches more than one place (line %s); %s", strings.Join(slices.Compact(lines), ", "), advice)
+	return fmt.Errorf("old matches more than one place (line %s); %s. The places start in:\n%s",
+		strings.Join(slices.Compact(lines), ", "), advice, strings.ToValidUTF8(strings.Join(slices.Compact(quoted), "\n"), "\uFFFD"))
 }
 
 func lineAt(text string, offset int) int { return strings.Count(text[:offset], "\n") + 1 }

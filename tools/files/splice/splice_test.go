@@ -60,6 +60,7 @@ func TestApply(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct{ name, before, old, replacement, want string }{
+		{"the places are quoted", "a = 1\r\nb = a\r\n", "a", "2", "start in:\na = 1\nb = a"},
 		{"overlapping", "aaa", "aa", "b", "more than one place"},
 		{"loosely twice", "\ta = 1\nb\n\t\ta = 1\n", "a=1", "a=2", "line 1, 3"},
 		{"a name in several places", "f(f(1))", "f", "g", `"rename", "arguments": {"old": "f", "new": "g"}`},
