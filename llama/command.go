@@ -67,7 +67,7 @@ func (c Config) commandFor(known profile) (command, error) {
 	keys := cmp.Or(line.take("--api-key"), rand.Text())
 	cmd := command{
 		Server: c.Engine().path(), Dir: c.Dir, Log: c.Log, Settings: c.Settings, Extra: line.extra,
-		Environ: slices.Concat([]string{HugePages}, serverEnviron(c.Environ), []string{"LLAMA_API_KEY=" + keys}), // the last value counts
+		Environ: slices.Concat(Tuning(), serverEnviron(c.Environ), []string{"LLAMA_API_KEY=" + keys}), // the last value counts
 	}
 	if err := cmd.listen(&line); err != nil {
 		return command{}, err

@@ -143,9 +143,15 @@ func (e Engine) query(ctx context.Context, args ...string) (string, error) {
 	return string(output), nil
 }
 
-// HugePages has glibc back the server's cache with huge pages. Clearing the
-// cache page by page is otherwise most of the time that loading takes.
-const HugePages = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
+// Tuning returns the variables that a server runs with, unless the user sets them.
+func Tuning() []string {
+	return []string{
+		// Clearing the cache in small pages is most of the time that loading takes.
+		"GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
+		// Threads that spin long for each other crawl as soon as a build or a test wants the cores too.
+		"GOMP_SPINCOUNT=2000",
+	}
+}
 
 // serverEnviron drops the variables through which llama-server takes options:
 // left from another use, they could open a port or switch on its shell tool.

@@ -42,10 +42,10 @@ func (l *Lisa) dream(ctx context.Context) error {
 	if err != nil || len(sources) == 0 {
 		return err
 	}
-	prompt := paragraphs(recite("You are asleep. These memories melt into each other:", sources),
-		"Tell the dream that they become: a strange, disjointed story of four or five sentences, in which impossible things happen. Begin with \"I dreamed\".")
+	const instruction = `Tell the dream that they become: a strange, disjointed story of four or five sentences, in which impossible things happen. Begin with "I dreamed that".`
+	prompt := paragraphs(recite("You are asleep. These memories melt into each other:", sources), instruction)
 	story, err := l.write(ctx, l.line(Sleep, "Dream: "), prompt, "dream", dreamWords)
-	if story == "" {
+	if !isStory(story, instruction) {
 		return err
 	}
 	l.night.dreams = append(l.night.dreams, story)

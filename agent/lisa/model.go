@@ -48,6 +48,8 @@ func (o *line) end() {
 // outing is what the tools need to know of the turn in progress, and what they note of it.
 type outing struct {
 	origin string
+	// goal is the question that she is thinking about, if any.
+	goal string
 	// lookedUp is the subject of her last look-up, until she stores a conclusion.
 	lookedUp string
 }
@@ -210,7 +212,7 @@ func (l *Lisa) write(ctx context.Context, out *line, prompt, key string, words i
 	if out.grow(text); len(out.shown) > len(text) {
 		out.grow(out.shown + "…")
 	}
-	return text, nil
+	return worthKeeping(text), nil
 }
 
 // unwrap returns the string under key in a reply that may be unfinished. A reply that is not JSON is itself the text.

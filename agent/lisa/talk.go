@@ -51,7 +51,10 @@ func (l *Lisa) Talk(ctx context.Context, said string) error {
 		return err
 	}
 	l.keepExchange(said, reply)
-	return errors.Join(l.noteReply(ask), l.rememberReading(reply), l.remember(memory.Said, "I said: "+clip(reply, memoryWords)))
+	if reply = worthKeeping(reply); reply != "" {
+		err = errors.Join(l.rememberReading(reply), l.remember(memory.Said, "I said: "+clip(reply, memoryWords)))
+	}
+	return errors.Join(l.noteReply(ask), err)
 }
 
 // reply answers a line, and makes sure that ask, if set, gets asked.

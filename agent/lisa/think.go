@@ -54,7 +54,7 @@ func (l *Lisa) think(ctx context.Context, goal question) error {
 		notes = append(notes, clip(typed, memoryWords))
 	}
 	subject := paragraphs("You are alone, wondering: "+goal.text, list("Your notes so far:", notes))
-	l.outing = outing{origin: fromThinking}
+	l.outing = outing{origin: fromThinking, goal: goal.text}
 	page, err := l.readUp(ctx, goal)
 	if err != nil {
 		return err
@@ -68,6 +68,11 @@ func (l *Lisa) think(ctx context.Context, goal question) error {
 		if end, err = l.conclude(ctx, paragraphs(page, subject, "You thought: "+end.Text), last); err != nil {
 			return err
 		}
+	}
+	if end.Ending == more { // a pass that only repeats her notes has given nothing
+		end.Text = worthKeeping(end.Text, notes...)
+	} else {
+		end.Text = worthKeeping(end.Text)
 	}
 	if err := errors.Join(l.rememberReading(end.Text), l.settle(goal.text, end)); err != nil {
 		return err

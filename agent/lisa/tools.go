@@ -88,6 +88,9 @@ func (l *Lisa) inHerWords(tool tools.Tool) tools.Tool {
 }
 
 func (l *Lisa) addGoalTool(args tools.Args) (string, error) {
+	if overlap(args.Text("question"), l.outing.goal) >= repeatPercent { // a small model puts off the very goal in hand
+		return "", errors.New("later is now: give your own answer to it, in words")
+	}
 	err := l.adopt(args.Text("question"), l.outing.origin)
 	if why, ok := errors.AsType[refusal](err); ok {
 		return "", fmt.Errorf("not kept, since %w. Go on without it", why)

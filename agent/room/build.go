@@ -44,12 +44,16 @@ func (r *Room) try(ctx context.Context, plan Plan, todo Todo) (err error) {
 		}
 	}
 	end, after, err := r.take(ctx, plan, turn)
-	if now, _ := after.todo(todo.ID); err != nil || now.Status != Open {
+	now, _ := after.todo(todo.ID)
+	if err != nil || now.Status != Open && now.Status != Done {
 		return err
 	}
 	diff, err := r.Journal.DiffSince(ctx, plan.run, todo.mark)
-	if err != nil {
+	switch {
+	case err != nil || now.Status == Done && diff != "":
 		return err
+	case now.Status == Done: // It may have needed nothing. The architect judges that.
+		return r.Board.close(todo.ID, Done, "No file was changed. "+now.Report)
 	}
 	reason := r.whyNotDone(ctx, end, diff)
 	if reason == "" {

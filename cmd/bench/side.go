@@ -140,7 +140,7 @@ func (s *side) serve(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, s.server, listenBehind(s.home, s.flags)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = s.home, s.environ(s.home), &log
 	if s.name == piTuned {
-		cmd.Env = append(cmd.Env, llama.HugePages)
+		cmd.Env = append(cmd.Env, llama.Tuning()...)
 	}
 	if err := cmd.Start(); err != nil {
 		cancel()

@@ -114,7 +114,7 @@ func (s *Set) editable(path string) (version, error) {
 func (s *Set) existing(ctx context.Context, path string) (version, error) {
 	file, err := s.editable(path)
 	if err == nil && file.info == nil {
-		err = s.missing(ctx, s.writing(), file.abs)
+		err = fmt.Errorf("%w (write_file makes a new file)", s.missing(ctx, s.writing(), file.abs))
 	}
 	return file, err
 }
