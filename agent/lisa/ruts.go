@@ -13,7 +13,7 @@ const leastDream = 3
 var (
 	sentence = pattern(`(?s)\S.*?(?:[.?!]\s+|$)`)
 	// serviceTalk is what a small model falls back on. Once remembered it is recalled, said again, and soon all that she says.
-	serviceTalk = pattern(`(?i)\b(i am|i['’]m|as|you are) an? (\w+ )?(assistant|ai|computer program|language model)\b|\b(help|assist) you\b|` +
+	serviceTalk = pattern(`(?i)\b(i am|i['’]m|as|you are|you['’]re) an? (\w+ )?(assistant|ai|computer program|language model)\b|\b(help|assist) you\b|` +
 		`\bhave (any )?personal (desires|experiences|feelings|opinions)\b|\bthe (following )?tools i have\b|\bfunction signatures\b`)
 )
 

@@ -6,6 +6,7 @@ func TestWorthKeeping(t *testing.T) {
 	for text, want := range map[string]string{
 		"Salt is 3.5% of it. Rivers bring it!":                             "Salt is 3.5% of it. Rivers bring it!",
 		"I’m a computer program. Rivers bring it. How can I assist you?":   "Rivers bring it.",
+		"I know you’re a helpful assistant.":                               "",
 		"Rivers bring it. Rivers bring it. Rivers bring it.":               "Rivers bring it.",
 		"I do not know. My aunt was a shop assistant, and she liked salt.": "My aunt was a shop assistant, and she liked salt.",
 	} {
