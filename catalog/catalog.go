@@ -73,6 +73,9 @@ func Load(userText string) (Catalog, error) {
 		return Catalog{}, fmt.Errorf("bundled catalog: %w", err)
 	}
 	own, err := parseList(userText)
+	if err == nil {
+		err = keepStatedZeros(userText, own)
+	}
 	if err != nil {
 		return Catalog{}, fmt.Errorf("models.toml: %w", err)
 	}
@@ -114,7 +117,7 @@ func parseList(text string) ([]Model, error) {
 		}
 		seen[strings.ToLower(model.Name)] = true
 	}
-	return l.Models, keepStatedZeros(text, l.Models)
+	return l.Models, nil
 }
 
 // keepStatedZeros says in other values what a written 0 means, since withDefaults takes 0 as left out.

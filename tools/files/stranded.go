@@ -19,10 +19,14 @@ func (s *Set) stranded(ctx context.Context, c change) (note string) {
 	after := version{abs: c.abs, content: c.after}
 	had, has := definedNames(symbolsOf(c.version)), definedNames(symbolsOf(after))
 	lost, gained := without(had, has), without(has, had)
+	if len(lost) == 0 {
+		return ""
+	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
+	others := without(s.projectFiles(ctx), []string{c.abs})
 	for _, name := range lost[:min(len(lost), maxStranded)] {
-		users := s.usersOf(ctx, name, after)
+		users := s.usersOf(ctx, name, after, others)
 		if users == nil {
 			continue
 		}
@@ -34,8 +38,8 @@ func (s *Set) stranded(ctx context.Context, c change) (note string) {
 	return note
 }
 
-// usersOf names the files that use an identifier, unless one of them defines it. changed stands for its file on disk.
-func (s *Set) usersOf(ctx context.Context, name string, changed version) (users []string) {
+// usersOf names the files that use an identifier, unless one of them defines it. It looks in changed and the others.
+func (s *Set) usersOf(ctx context.Context, name string, changed version, others []string) (users []string) {
 	var mu sync.Mutex
 	var defined bool
 	visit := func(file version) {
@@ -47,7 +51,7 @@ func (s *Set) usersOf(ctx context.Context, name string, changed version) (users 
 		}
 	}
 	visit(changed)
-	if !eachSource(ctx, without(s.projectFiles(ctx), []string{changed.abs}), visit) || defined {
+	if !eachSource(ctx, others, visit) || defined {
 		return nil
 	}
 	slices.Sort(users)
